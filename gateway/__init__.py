@@ -1,0 +1,38 @@
+"""A tracking-plan gateway for RudderStack and Segment SDKs.
+
+Imports point down this list:
+
+    cli/         thin commands
+    server       wiring and lifecycle
+    ingest/      the routes that SDKs call
+    admin/       the token-protected API and Prometheus metrics
+    delivery/    follows the log and sends events to destinations
+    quality/     checks files of events offline
+    store/       the log, ledger and quarantine; all SQL
+    admission    one event in, one record out
+    config/      gateway.yaml
+    plans/       plan files, read into one model
+    validation/  compiled rules, violations and what settings do with them
+    events/      request bodies, repairs, stamps and the stored record
+    documents/   YAML and JSON files, with every problem located
+
+`load_plan` is the one name meant for other programs.
+"""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gateway.validation.validator import Validator
+
+__all__ = ["load_plan"]
+
+
+def load_plan(path: str | PathLike[str]) -> "Validator":
+    """Compile a plan file. Raises `ValueError`, listing every problem, if it is unusable."""
+    # Imported here so that `gateway --help` does not pay for the engine.
+    from pathlib import Path
+
+    from gateway.plans.load import load_validator
+
+    return load_validator(Path(path))

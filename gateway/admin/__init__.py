@@ -1,0 +1,1 @@
+"""The token-protected API and Prometheus metrics."""

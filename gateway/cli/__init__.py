@@ -1,0 +1,28 @@
+"""The `gateway` command. Each subcommand imports what it needs when it runs, so help is quick."""
+
+import click
+
+from gateway.cli import admin, check, config, serve
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="tracking-plan-gateway")
+def main() -> None:
+    """Validate RudderStack and Segment events against a tracking plan, store and forward them.
+
+    \b
+    To start:
+      gateway init
+      gateway serve
+    """
+
+
+for command in (
+    config.init,
+    serve.serve,
+    check.check,
+    config.config,
+    admin.status,
+    admin.destinations,
+):
+    main.add_command(command)

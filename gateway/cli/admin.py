@@ -1,0 +1,128 @@
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from gateway.cli.common import config_option, exit_if_unusable, json_option, print_json, print_table
+
+_OUTCOMES = ("received", "accepted", "duplicate", "dropped", "rejected", "violating")
+_FATES = ("delivered", "filtered", "dead", "discarded", "pending")
+
+
+def _call(config_path: Path, method: str, path: str) -> Any:
+    from gateway.cli.client import call
+
+    with exit_if_unusable():
+        return call(config_path, method, path)
+
+
+@click.command()
+@config_option
+@json_option
+def status(config_path: Path, as_json: bool) -> None:
+    """Show what became of every event, and how much room is left.
+
+    \b
+    Example:
+      GATEWAY_ADMIN_URL=http://10.0.0.5:8081 GATEWAY_ADMIN_TOKEN=... gateway status
+    """
+    ledger = _call(config_path, "GET", "/v2/ledger")
+    if as_json:
+        print_json(ledger)
+        return
+    print_table(
+        ("Source", *map(str.title, _OUTCOMES), "Plan"),
+        (
+            (
+                name,
+                *(row[key] for key in _OUTCOMES),
+                "{id} v{version}".format(**row["plan"]) if row["plan"] else "none",
+            )
+            for name, row in ledger["sources"].items()
+        ),
+    )
+    if ledger["destinations"]:
+        click.echo()
+        print_table(
+            ("Destination", *map(str.title, _FATES), "Lag", "State"),
+            (
+                (name, *(row[key] for key in _FATES), _span(row["lag_seconds"]), _state(row))
+                for name, row in ledger["destinations"].items()
+            ),
+        )
+    click.echo()
+    for label, text in _notes(ledger).items():
+        if text:
+            click.echo(f"{label:<18}{text}")
+
+
+def _state(destination: dict[str, Any]) -> str:
+    return ": ".join(filter(None, (destination["state"], destination["error"])))
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def _listing(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+def _notes(ledger: dict[str, Any]) -> dict[str, str]:
+    from rich.filesize import decimal
+
+    disk, history = ledger["disk"], ledger["history"]
+    full = disk["seconds_until_full"]
+    outlook = "not growing" if full is None else f"full in {_span(full)} at this rate"
+    return {
+        "Dropped": _listing(ledger["reasons"]["dropped"]),
+        "Rejected": _listing(ledger["reasons"]["rejected"]),
+        "Refused requests": _listing(ledger["refused"]) or "none",
+        "Repairs": _listing(ledger["repairs"]),
+        "Quarantine": _listing(ledger["quarantine"]),
+        "Dead letters": _listing(ledger["dead_letters"]),
+        "History": f"{_span(history['seconds'])}, since {history['since']}"
+        if history["since"]
+        else "empty",
+        "Disk": f"{decimal(disk['used_bytes'])} of {decimal(disk['limit_bytes'])}, {outlook}",
+        "Sources refused": ", ".join(disk["sources_refused"]),
+        "Storage error": disk["error"] or "",
+        "Damage": _listing({"events": disk["damaged_events"], "files": disk["damaged_files"]}),
+        "Reload failed": ledger["reload_error"] or "",
+    }
+
+
+@click.group()
+def destinations() -> None:
+    """Act on a running gateway's destinations."""
+
+
+@destinations.command()
+@click.argument("name")
+@config_option
+@json_option
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+def discard(name: str, config_path: Path, as_json: bool, yes: bool) -> None:
+    """Give up on the events that wait for destination NAME.
+
+    They are counted as discarded and never sent. Later events are delivered as usual. On a
+    terminal, this asks first.
+
+    \b
+    Example:
+      gateway destinations discard old-warehouse
+    """
+    if not yes and sys.stdin.isatty():
+        waiting = _call(config_path, "GET", "/v2/ledger")["destinations"].get(name)
+        if waiting and waiting["pending"]:
+            click.confirm(f"Never send {waiting['pending']:,} events to {name}?", abort=True)
+    result = _call(config_path, "POST", f"/v2/destinations/{quote(name, safe='')}/discard")
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(f"Discarded {result['discarded']:,} events for {name}.")

@@ -1,0 +1,90 @@
+import os
+import stat
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from gateway.cli.common import UNUSABLE, exit_if_unusable, json_option, print_json, print_table
+
+if TYPE_CHECKING:
+    from gateway.quality.check import Summary
+
+_LONG_FILE_BYTES = 20 << 20
+_ROWS_SHOWN = 50
+
+
+@click.command()
+@click.argument("plan", type=click.Path(path_type=Path))
+@click.argument("events", type=click.File("rb"), default="-")
+@json_option
+def check(plan: Path, events: BinaryIO, as_json: bool) -> None:
+    """Validate a file of events against a plan, offline.
+
+    EVENTS holds JSON Lines, a JSON array or a batch body; without it, or as -, standard input is
+    read. Exits with 0 if all are clean, 1 if any violates the plan or is malformed, and 2 if the
+    plan or the input is unusable.
+
+    \b
+    Example:
+      gateway check plans/shop.yaml events.jsonl
+    """
+    import gc
+
+    from gateway.plans.load import load_validator
+    from gateway.quality.check import check_events
+    from gateway.quality.event_files import read_pieces
+
+    with exit_if_unusable():
+        validator = load_validator(plan)
+    gc.disable()  # events hold no cycles
+    repairs: Counter[str] = Counter()
+    with _progress(events) as advance:
+        pieces = read_pieces(events, repairs, advance)
+        summary = check_events(validator, pieces, repairs, int(time.time() * 1000))
+    if as_json:
+        print_json(summary)
+    elif summary.total or summary.unreadable:
+        _print(summary)
+    if summary.unreadable or not summary.total:
+        cause = "is not all JSON" if summary.unreadable else "holds no events"
+        fix = "give UTF-8 JSON Lines, a JSON array of events, or a batch body"
+        click.echo(f"{events.name} {cause}\n  fix: {fix}", err=True)
+        raise SystemExit(UNUSABLE)
+    raise SystemExit(0 if summary.valid == summary.total else 1)
+
+
+@contextmanager
+def _progress(events: BinaryIO) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the number of bytes done."""
+    status = os.fstat(events.fileno())
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+    if not sys.stderr.isatty() or events.isatty() or (size or _LONG_FILE_BYTES) < _LONG_FILE_BYTES:
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Checking", total=size)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def _print(summary: "Summary") -> None:
+    if shown := summary.findings[:_ROWS_SHOWN]:
+        print_table(
+            ("Events", "Event", "Violation", "Detail", "First at"),
+            ((f.count, f.event, f.type, f"{f.path} {f.message}".strip(), f.first) for f in shown),
+        )
+        if hidden := len(summary.findings) - len(shown):
+            click.echo(f"... and {hidden:,} rarer kinds; --json lists them.")
+        click.echo()
+    counts = {"violating": summary.violating, "malformed": summary.rejected}
+    others = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
+    noun = "event" if summary.total == 1 else "events"
+    click.echo(f"{summary.total:,} {noun}: {summary.valid:,} valid{others}")

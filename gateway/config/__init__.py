@@ -1,0 +1,1 @@
+"""The config file: its shape, and the checks that span its parts."""

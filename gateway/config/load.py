@@ -1,0 +1,177 @@
+"""Reads gateway.yaml and the files that it names, and checks that they fit together."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from gateway.config.model import AnyDestination, Config, FileConfig, HttpConfig, RelayConfig
+from gateway.config.variables import expand
+from gateway.documents.document import Document, read_document
+from gateway.documents.problems import Place, Problem, Unusable, choose_from
+from gateway.documents.shapes import read_shape
+from gateway.plans.load import load_validator
+from gateway.validation.validator import Validator
+
+MIN_DISK = 1_000_000
+_NAME = re.compile(r"\w[\w .-]{0,63}")
+_WRITE_KEY = re.compile(r"[!-9;-~]{1,256}")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_SDK_SETTINGS_KEYS = {"rudderstack": "source", "segment": "integrations"}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A config with its paths made absolute, and what those paths held."""
+
+    config: Config
+    validators: dict[str, Validator]  # by source
+    sdk_settings: dict[tuple[str, str], dict[str, Any]]  # by source and vendor
+
+
+def read_config(path: Path, environment: Mapping[str, str]) -> tuple[Config, Document]:
+    """The file alone, as far as it can be read. Its problems are in the document."""
+    if not path.exists():
+        fix = 'run "gateway init" to write one, or name yours with --config'
+        raise Unusable(Problem(str(path), "there is no such config file", fix))
+    document = read_document(path)
+    expand(document, environment)
+    config = read_shape(document, Config)
+    return replace(config, data_dir=str(_beside(path, config.data_dir).resolve())), document
+
+
+def load_setup(path: Path, environment: Mapping[str, str]) -> Setup:
+    """Raises `Unusable` with the problems of the config and of every file that it names."""
+    config, document = read_config(path, environment)
+    _check_server(config, document)
+    _check_sources(config, document)
+    destinations = {
+        name: _complete(destination, name, config, document, path)
+        for name, destination in config.destinations.items()
+    }
+    _check_files_differ(destinations, document)
+    setup = Setup(replace(config, destinations=destinations), {}, {})
+    _load_named_files(setup, document, path)
+    document.raise_problems()
+    return setup
+
+
+def _beside(config_path: Path, path: str) -> Path:
+    return config_path.parent / Path(path).expanduser()
+
+
+def _declared(document: Document, key: str) -> list[str]:
+    """Names under `key`, with those that were left out for problems of their own."""
+    block = (document.value or {}).get(key)
+    return list(block) if isinstance(block, dict) else []
+
+
+def _check_server(config: Config, document: Document) -> None:
+    if config.listen == config.admin_listen:
+        document.report(("admin_listen",), 'it is the same as "listen"', "give it its own port")
+    if config.max_disk < MIN_DISK:
+        document.report(("max_disk",), "it is under 1MB", "give it a unit, like 20GB")
+    if not _declared(document, "sources"):
+        fix = 'add "sources:", and under it a name with a "write_key"'
+        document.report(("sources",), "there is no source", fix)
+    for key in ("sources", "destinations"):
+        for name in _declared(document, key):
+            if not _NAME.fullmatch(name):
+                fix = "use up to 64 letters, digits, spaces, dots, dashes and underscores"
+                document.report((key, name), "this name cannot be used", fix)
+
+
+def _check_sources(config: Config, document: Document) -> None:
+    owners: dict[str, str] = {}
+    known = _declared(document, "destinations")
+    for name, source in config.sources.items():
+        place: Place = ("sources", name, "write_key")
+        if "write_key" in (document.value["sources"][name] or {}):
+            _check_write_key(source.write_key, place, document)
+            if (owner := owners.setdefault(source.write_key, name)) != name:
+                document.report(place, f'"{owner}" has the same key', "give each source its own")
+        for index, destination in enumerate(source.destinations):
+            if destination not in known:
+                fix = choose_from(destination, known) if known else 'add it under "destinations"'
+                place = ("sources", name, "destinations", index)
+                document.report(place, f'unknown destination "{destination}"', fix)
+
+
+def _check_write_key(key: str, place: Place, document: Document) -> None:
+    if not _WRITE_KEY.fullmatch(key):
+        fix = "use 1 to 256 ASCII letters, digits or punctuation, without spaces or colons"
+        document.report(place, "this key cannot be sent in an Authorization header", fix)
+
+
+def _complete(
+    destination: AnyDestination, name: str, config: Config, document: Document, path: Path
+) -> AnyDestination:
+    """`destination` with the defaults that depend on the rest of the file."""
+    place: Place = ("destinations", name)
+    if isinstance(destination, FileConfig):
+        return replace(destination, path=str(_beside(path, destination.path).resolve()))
+    if isinstance(destination, HttpConfig):
+        for header, value in destination.headers.items():
+            if not (_HEADER_NAME.fullmatch(header) and value.isprintable()):
+                fix = "use a plain name, and a value without line breaks"
+                document.report((*place, "headers", header), "this is not a valid header", fix)
+        if not destination.timeout:
+            document.report((*place, "timeout"), "it is zero", "use a duration like 30s")
+    if isinstance(destination, RelayConfig):
+        for source, key in destination.write_keys.items():
+            _check_write_key(key, (*place, "write_keys", source), document)
+            if source not in (known := _declared(document, "sources")):
+                cause = f'unknown source "{source}"'
+                document.report((*place, "write_keys", source), cause, choose_from(source, known))
+        return replace(
+            destination,
+            write_keys={n: s.write_key for n, s in config.sources.items()} | destination.write_keys,
+        )
+    return destination
+
+
+def _check_files_differ(destinations: dict[str, AnyDestination], document: Document) -> None:
+    owners: dict[str, str] = {}
+    for name, destination in destinations.items():
+        if (
+            isinstance(destination, FileConfig)
+            and owners.setdefault(destination.path, name) != name
+        ):
+            cause = f'"{owners[destination.path]}" writes to the same file'
+            document.report(("destinations", name, "path"), cause, "give each its own")
+
+
+def _load_named_files(setup: Setup, document: Document, path: Path) -> None:
+    plans: dict[Path, Validator] = {}
+    for name, source in setup.config.sources.items():
+        wanted: dict[Place, str] = {("plan",): source.plan}
+        wanted |= {("sdk_settings", v): getattr(source.sdk_settings, v) for v in _SDK_SETTINGS_KEYS}
+        for place, given in wanted.items():
+            file = _beside(path, given)
+            if not given:
+                continue
+            if not file.exists():
+                fix = "correct the path; a relative one starts at this file's folder"
+                document.report(("sources", name, *place), f"there is no file {file}", fix)
+                continue
+            try:
+                if place == ("plan",):
+                    if file not in plans:
+                        plans[file] = load_validator(file)
+                    setup.validators[name] = plans[file]
+                else:
+                    vendor = str(place[1])
+                    setup.sdk_settings[name, vendor] = _read_sdk_settings(file, vendor)
+            except Unusable as error:
+                document.problems += error.problems
+
+
+def _read_sdk_settings(file: Path, vendor: str) -> dict[str, Any]:
+    value, key = read_document(file).value, _SDK_SETTINGS_KEYS[vendor]
+    if not (isinstance(value, dict) and isinstance(value.get(key), dict)):
+        fix = f"save the reply that the {vendor} SDK fetches today; see docs/switching.md"
+        raise Unusable(Problem(str(file), f'it has no "{key}" object', fix))
+    return value

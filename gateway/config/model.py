@@ -1,0 +1,110 @@
+"""The keys of gateway.yaml. docs/configuration.md explains them."""
+
+import base64
+import binascii
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from gateway.config.units import Address, Duration, Network, Size, Url
+from gateway.events.record import EventType
+from gateway.validation.settings import Settings
+
+
+class SigningSecret(bytes):
+    """A Standard Webhooks secret, decoded."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            key = base64.b64decode(text.removeprefix("whsec_"), validate=True)
+        except (binascii.Error, ValueError):
+            key = b""
+        if not 24 <= len(key) <= 64:
+            fix = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
+            raise ValueError("a secret is whsec_ and the base64 of 24 to 64 bytes", fix)
+        return cls(key)
+
+
+class Selection(msgspec.Struct, frozen=True, kw_only=True):
+    types: tuple[EventType, ...] = ()
+    events: tuple[str, ...] = ()
+
+
+class DestinationConfig(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
+    include: Selection = Selection()
+    exclude: Selection = Selection()
+    integration: str = ""  # its key in an event's `integrations`; by default, its name
+    annotations: bool = True
+    batch_size: Annotated[int, Meta(ge=1, le=50_000)] = 1000
+    batch_bytes: Size = Size(1_000_000)
+    batch_wait: Duration = Duration(0.05)
+
+
+class HttpConfig(DestinationConfig, frozen=True, kw_only=True):
+    url: Url
+    headers: dict[str, str] = {}
+    gzip: bool = False
+    timeout: Duration = Duration(30)
+    lanes: Annotated[int, Meta(ge=1, le=64)] = 1
+
+
+class WebhookConfig(HttpConfig, frozen=True, kw_only=True, tag="webhook"):
+    batch: bool = True
+    secret: tuple[SigningSecret, ...] = ()
+
+
+class RelayConfig(HttpConfig, frozen=True, kw_only=True, tag="relay"):
+    vendor: Literal["rudderstack", "segment", "gateway"]
+    write_keys: dict[str, str] = {}  # by source; by default, the source's own
+
+
+class FileConfig(DestinationConfig, frozen=True, kw_only=True, tag="file"):
+    path: str
+    rotate_size: Size = Size(100_000_000)
+    rotate_every: Duration = Duration(86400)
+
+
+class StdoutConfig(DestinationConfig, frozen=True, kw_only=True, tag="stdout"):
+    pass
+
+
+AnyDestination = WebhookConfig | RelayConfig | FileConfig | StdoutConfig
+
+
+class SdkSettingsFiles(msgspec.Struct, frozen=True, kw_only=True):
+    rudderstack: str = ""
+    segment: str = ""
+
+
+class SourceConfig(msgspec.Struct, frozen=True, kw_only=True):
+    write_key: str
+    enabled: bool = True
+    plan: str = ""
+    settings: Settings = Settings()
+    destinations: tuple[str, ...] = ()
+    sdk_settings: SdkSettingsFiles = SdkSettingsFiles()
+
+
+class Deduplication(msgspec.Struct, frozen=True, kw_only=True):
+    window: Duration = Duration(86400)
+    max_events: Annotated[int, Meta(ge=0, le=50_000_000)] = 2_000_000
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True):
+    listen: Address = Address("127.0.0.1:8080")
+    admin_listen: Address = Address("127.0.0.1:8081")
+    public_url: Url | None = None
+    trusted_proxies: tuple[Network, ...] = ()
+    keepalive_timeout: Duration = Duration(3630)
+    read_timeout: Duration = Duration(10)
+    shutdown_timeout: Duration = Duration(8)
+    workers: Literal[1] = 1
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    data_dir: str = "data"
+    max_disk: Size = Size(20_000_000_000)
+    retention: Duration = Duration(15 * 86400)
+    deduplication: Deduplication = Deduplication()
+    sources: dict[str, SourceConfig] = {}
+    destinations: dict[str, AnyDestination] = {}

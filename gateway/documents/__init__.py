@@ -1,0 +1,1 @@
+"""Files that people write: parsed with line numbers, and refused with all their problems."""

@@ -1,0 +1,1 @@
+"""Events as values: request bodies, repairs, stamps and the stored record."""

@@ -1,0 +1,1 @@
+"""Plan files. Each format is a small reader into `gateway.validation.model.Plan`."""

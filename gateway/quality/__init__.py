@@ -1,0 +1,1 @@
+"""Judging events away from the ingest path."""

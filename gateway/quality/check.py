@@ -1,0 +1,99 @@
+"""Runs a file of events through the gateway's own admission, and sums up what it finds."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+import msgspec
+
+from gateway.admission import Admission, Source
+from gateway.config.routing import Router
+from gateway.events.record import REJECTED, Record
+from gateway.quality.event_files import Piece
+from gateway.validation.settings import Settings
+from gateway.validation.validator import Validator
+from gateway.validation.violations import clip
+
+_MAX_FINDINGS = 5000
+_INDEX = re.compile(r"/\d+(?=/|$)")
+
+
+class Finding(msgspec.Struct):
+    """One kind of violation of one event."""
+
+    event: str
+    type: str
+    path: str  # with * for any item of an array
+    message: str
+    count: int
+    first: str  # where it first occurs
+
+
+class Summary(msgspec.Struct):
+    plan: str
+    total: int = 0
+    valid: int = 0
+    violating: int = 0
+    rejected: int = 0  # malformed: the gateway would quarantine them
+    unreadable: int = 0  # not JSON
+    findings: list[Finding] = []
+
+
+def check_events(
+    validator: Validator, pieces: Iterable[Piece], repairs: Counter[str], now: int
+) -> Summary:
+    source = Source("", validator, Settings(), Router({}))
+    summary, findings = Summary(validator.plan.name), _Findings()
+    for piece in pieces:
+        if isinstance(parcel := piece.content, str):
+            summary.unreadable += 1
+            findings.add("", "Unreadable", "", parcel, f"line {piece.line}" if piece.line else "")
+            continue
+        admit = Admission(source, parcel, now, "127.0.0.1", repairs).admit
+        for index in range(len(parcel.events)):
+            record = admit(index)
+            summary.total += 1
+            if record.outcome == REJECTED or record.violations:
+                place = f"line {piece.line}" if piece.line else f"event {summary.total}"
+                if record.violations:
+                    summary.violating += 1
+                else:
+                    summary.rejected += 1
+                findings.add_record(record, place)
+    summary.valid = summary.total - summary.violating - summary.rejected
+    summary.findings = findings.most_common()
+    return summary
+
+
+@lru_cache(maxsize=1024)
+def _kinds(violations: bytes) -> list[tuple[str, str, str]]:
+    found = (
+        (v["type"], _INDEX.sub("/*", v["meta"].get("instancePath", "")), v["message"])
+        for v in msgspec.json.decode(violations)
+    )
+    return list(dict.fromkeys(found))
+
+
+class _Findings:
+    def __init__(self) -> None:
+        self._by_kind: dict[tuple[str, str, str, str], Finding] = {}
+
+    def add_record(self, record: Record, place: str) -> None:
+        if record.outcome == REJECTED:
+            self.add("", "Rejected", "", record.detail.partition(": ")[2], place)
+            return
+        event = clip(record.name) if record.type == "track" else f"({record.type})"
+        for kind in _kinds(record.violations):
+            self.add(event, *kind, place)
+
+    def add(self, event: str, kind: str, path: str, message: str, place: str) -> None:
+        key = (event, kind, path, message)
+        if key not in self._by_kind and len(self._by_kind) >= _MAX_FINDINGS:
+            key = ("(others)", kind, "", f"past the first {_MAX_FINDINGS:,} kinds")
+        if (finding := self._by_kind.get(key)) is None:
+            finding = self._by_kind[key] = Finding(*key, 0, place)
+        finding.count += 1
+
+    def most_common(self) -> list[Finding]:
+        return sorted(self._by_kind.values(), key=lambda finding: -finding.count)

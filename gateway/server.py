@@ -1,0 +1,164 @@
+"""Wiring and lifecycle: start, reload on SIGHUP, drain on SIGTERM."""
+
+import asyncio
+import gc
+import os
+import signal
+import sqlite3
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+
+from gateway import logs
+from gateway.admin.app import make_app
+from gateway.admin.status import Reporter
+from gateway.admin.token import ensure_token
+from gateway.config.load import Setup, load_setup
+from gateway.config.units import Address
+from gateway.delivery.dispatcher import Dispatcher
+from gateway.documents.problems import Problem, Unusable
+from gateway.ingest.intake import Intake
+from gateway.ingest.listener import make_server
+from gateway.ingest.routes import Routes
+from gateway.logs import log
+from gateway.store import folder
+from gateway.store.database import StorageError, has_wal_race
+from gateway.store.log import Log
+from gateway.store.retention import Retention
+
+_NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout")
+
+
+async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
+    """Run until SIGTERM or SIGINT. Raises `Unusable` if the gateway cannot start."""
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    setup = load_setup(config_path, os.environ)
+    logs.configure(setup.config.log_level)
+    data_dir = Path(setup.config.data_dir)
+    with folder.claim(data_dir):
+        store = await _open_store(data_dir)
+        try:
+            # If a background task dies, so does the process: better than accepting events blindly.
+            async with asyncio.TaskGroup() as group, AsyncExitStack() as stack:
+                server = _Server(config_path, setup, store, group)
+                await server.start(stack)
+                on_ready(setup)
+                while await signals.get() == signal.SIGHUP:
+                    await server.reload()
+                log.info("shutting down")
+        except* Unusable as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            await store.db.close()
+    log.info("stopped")
+
+
+async def _open_store(data_dir: Path) -> Log:
+    store = Log(data_dir / "log.db")
+    try:
+        await store.open()
+    except (StorageError, sqlite3.Error, OSError) as error:
+        fix = "check the folder's permissions and free space"
+        raise Unusable(Problem(str(store.db.path), f"cannot be opened: {error}", fix)) from None
+    if has_wal_race():
+        log.warning(
+            "this SQLite can corrupt log.db if another program writes or checkpoints it while the"
+            " gateway runs; 3.51.3 and later cannot",
+            sqlite=sqlite3.sqlite_version,
+        )
+    return store
+
+
+class _Server:
+    def __init__(self, path: Path, setup: Setup, store: Log, group: asyncio.TaskGroup) -> None:
+        self._path, self._store, self._group = path, store, group
+        self._retention = Retention(store, setup.config)
+        self._dispatcher = Dispatcher(store, group)
+        self._intake = Intake(store, self._retention)
+        self._routes = Routes(self._intake, store, setup)
+        self._reporter = Reporter(store, self._retention, self._dispatcher, setup)
+
+    async def start(self, stack: AsyncExitStack) -> None:
+        """Start each part, leaving on `stack` how to stop them in the opposite order."""
+        config = self._reporter.setup.config
+        await self._retention.sweep()
+        for work in (
+            self._store.write_forever(),
+            self._retention.sweep_forever(),
+            self._dispatcher.write_off_damage_forever(),
+        ):
+            stack.callback(self._group.create_task(work).cancel)
+        stack.push_async_callback(self._finish)
+
+        token = ensure_token(Path(config.data_dir), os.environ)
+        admin = web.AppRunner(
+            make_app(token, self._reporter), access_log=None, shutdown_timeout=0.5
+        )
+        public = web.ServerRunner(
+            make_server(self._routes, config.keepalive_timeout),
+            shutdown_timeout=config.shutdown_timeout / 4,
+        )
+        for runner, key in ((admin, "admin_listen"), (public, "listen")):
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            await self._listen(runner, key, getattr(config, key))
+        stack.callback(setattr, self._intake, "closing", True)
+        await self._dispatcher.configure(config.destinations)
+        self._warn_of_orphans()
+        # What exists now stays; and events are freed by their counts, so collections can be rare.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 100)
+        log.info("serving", listen=str(config.listen), admin=str(config.admin_listen))
+
+    async def _listen(self, runner: web.BaseRunner, key: str, address: Address) -> None:
+        try:
+            await web.TCPSite(runner, address.host, address.port, backlog=4096).start()
+        except OSError as error:
+            cause = f"cannot listen on {address}: {os.strerror(error.errno or 0)}"
+            fix = f'stop the program that is using it, or change "{key}"'
+            raise Unusable(Problem(str(self._path), cause, fix, place=key)) from None
+
+    async def _finish(self) -> None:
+        await self._dispatcher.drain(self._reporter.setup.config.shutdown_timeout / 4)
+        await self._store.save()
+
+    async def reload(self) -> None:
+        try:
+            setup = await asyncio.to_thread(load_setup, self._path, os.environ)
+        except Unusable as error:
+            self._reporter.reload_error = str(error)
+            log.error(
+                "the config was not reloaded; the old one is still serving", problems=str(error)
+            )
+            return
+        old = self._reporter.setup.config
+        kept = {key: getattr(old, key) for key in _NEED_RESTART}
+        if changed := [key for key, value in kept.items() if getattr(setup.config, key) != value]:
+            log.warning("some changes take a restart", keys=changed)
+        setup = replace(setup, config=msgspec.structs.replace(setup.config, **kept))
+        logs.configure(setup.config.log_level)
+        self._routes.configure(setup)
+        self._retention.configure(setup.config)
+        self._reporter.setup, self._reporter.reload_error = setup, ""
+        await self._dispatcher.configure(setup.config.destinations)
+        self._warn_of_orphans()
+        log.info("reloaded the config")
+
+    def _warn_of_orphans(self) -> None:
+        for name in self._dispatcher.names():
+            if self._dispatcher.health(name) is None and (
+                pending := self._store.ledger.pending(name)
+            ):
+                fix = f"put it back, or run: gateway destinations discard {name}"
+                log.warning(
+                    "a removed destination has a backlog",
+                    destination=name,
+                    pending=pending,
+                    fix=fix,
+                )

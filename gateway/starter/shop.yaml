@@ -1,0 +1,1 @@
+../../plans/shop.yaml

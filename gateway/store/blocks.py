@@ -1,0 +1,55 @@
+"""A block of the log: consecutive events of one source, as zstd-compressed MessagePack."""
+
+import msgspec
+import xxhash
+import zstandard
+
+from gateway.events.record import Record
+
+UNREADABLE = (zstandard.ZstdError, msgspec.DecodeError, TypeError, MemoryError)
+
+
+class Route(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
+    source: str
+    destinations: tuple[str, ...]
+
+    @property
+    def id(self) -> int:
+        return xxhash.xxh3_64_intdigest(msgspec.json.encode(self)) >> 1
+
+
+class Request(msgspec.Struct, array_like=True, gc=False):
+    """A run of a block's records that came in one request."""
+
+    id: int  # unique; a long request has a run in several blocks
+    at: int  # when it was received, in Unix milliseconds
+    plan: str  # the plan's id, or ""
+    count: int
+
+
+class Block(msgspec.Struct, array_like=True):
+    first: int  # the offset of its first record
+    route: Route
+    requests: list[Request]
+    records: list[Record]
+    size: int = 0  # of its payloads
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.records)
+
+
+class Packer:
+    """Not for two threads at once: it reuses its compression contexts."""
+
+    def __init__(self) -> None:
+        self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self._decompress = zstandard.ZstdDecompressor().decompress
+        self._encode = msgspec.msgpack.Encoder().encode
+        self._decode = msgspec.msgpack.Decoder(Block).decode
+
+    def pack(self, value: Block | Record) -> bytes:
+        return self._compress(self._encode(value))
+
+    def unpack(self, body: bytes) -> Block:
+        return self._decode(self._decompress(body))

@@ -1,0 +1,173 @@
+"""Everything that goes to disk in one transaction."""
+
+import sqlite3
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+
+from gateway.events.limits import MAX_NAME
+from gateway.events.record import ACCEPTED, REJECTED, Record
+from gateway.store.blocks import Block, Packer, Request, Route
+from gateway.store.database import transaction
+from gateway.store.dedup import Chunk
+from gateway.store.ledger import OFFSETS, Counts, add_counts
+from gateway.store.marks import LaneId, Mark
+
+_BLOCK_BYTES = 256 << 10  # a block that has reached this takes no further request
+_ROW_BYTES = 64  # what a row costs beside its record
+
+
+@dataclass(frozen=True, slots=True)
+class DeadLetter:
+    destination: str
+    source: str
+    offset: int
+    record: Record
+    reason: str
+
+
+@dataclass
+class Progress:
+    """What delivery has to say. Unlike new events, it is kept for another try if a commit fails."""
+
+    marks: dict[LaneId, Mark] = field(default_factory=dict)
+    counts: Counts = field(default_factory=Counter)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.marks or self.counts)
+
+    def followed_by(self, later: "Progress") -> "Progress":
+        return Progress(
+            self.marks | later.marks,
+            self.counts + later.counts,
+            self.dead_letters + later.dead_letters,
+        )
+
+
+class Arrivals:
+    """New events, gathered into blocks that have no offsets yet."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.received: dict[str, int] = {}  # by source, duplicates included
+        self.counts: Counts = Counter()
+        self._open: dict[Route, Block] = {}
+
+    def add(self, route: Route, request: Request, fresh: list[Record], size: int) -> None:
+        self.received[route.source] = self.received.get(route.source, 0) + request.count
+        if fresh:
+            block = self._open.get(route)
+            if block is None or block.size >= _BLOCK_BYTES:
+                block = self._open[route] = Block(0, route, [], [])
+                self.blocks.append(block)
+            request.count = len(fresh)
+            block.requests.append(request)
+            block.records += fresh
+            block.size += size
+
+
+class Commit:
+    def __init__(
+        self, head: int, now: int, arrivals: Arrivals, progress: Progress, seen: Chunk | None
+    ) -> None:
+        self.blocks, self.counts = arrivals.blocks, arrivals.counts
+        self._now, self._progress, self._seen = now, progress, seen
+        self._set_aside: list[tuple[int, str, Record]] = []
+        self.counts.update(progress.counts)
+        for source, received in arrivals.received.items():
+            self.counts["source", source, "received"] += received
+            self.counts["source", source, "duplicate"] += received  # less the blocks, below
+        for block in self.blocks:
+            block.first, head = head, head + len(block.records)
+            self._tally(block)
+        self.head = head
+
+    def _tally(self, block: Block) -> None:
+        counts, source, accepted = self.counts, block.route.source, len(block.records)
+        counts[OFFSETS] += accepted
+        counts["source", source, "duplicate"] -= accepted
+        counts["source", source, "violating"] += len([1 for r in block.records if r.violations])
+        for index, record in [p for p in enumerate(block.records) if p[1].reason or p[1].withheld]:
+            for destination in record.withheld:
+                counts["destination", destination, "filtered"] += 1
+            if record.outcome != ACCEPTED:
+                accepted -= 1
+                counts["source", source, record.outcome] += 1
+                counts[record.outcome, source, record.reason] += 1
+                self._set_aside.append((block.first + index, source, record))
+            if record.outcome == REJECTED:  # only quarantine holds it: junk must not evict history
+                block.records[index] = Record(REJECTED, b"", reason=record.reason)
+        counts["source", source, "accepted"] += accepted
+        for destination in block.route.destinations:
+            counts["destination", destination, "routed"] += accepted
+
+    def write(self, db: sqlite3.Connection, packer: Packer, new_routes: set[Route]) -> int:
+        """Returns about how many bytes it added."""
+        rows = [(b.end - 1, b.first, b.route.id, self._now, packer.pack(b)) for b in self.blocks]
+        with transaction(db):
+            for route in new_routes:
+                row = (route.id, route.source, msgspec.json.encode(route.destinations).decode())
+                db.execute("INSERT OR IGNORE INTO routes VALUES (?, ?, ?)", row)
+            if rows:
+                db.executemany("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", rows)
+            if seen := self._seen:
+                db.execute("REPLACE INTO seen VALUES (?, ?, ?)", (seen.id, seen.at, seen.keys))
+            self._write_copies(db, packer)
+            self._write_marks(db)
+            add_counts(db, self.counts)
+        copies = self.counts["quarantine", "", "bytes"] + self.counts["dead_letters", "", "bytes"]
+        return copies + sum(len(row[-1]) + _ROW_BYTES for row in rows)
+
+    def _write_copies(self, db: sqlite3.Connection, packer: Packer) -> None:
+        for offset, source, record in self._set_aside:
+            body, name = packer.pack(record), record.name[:MAX_NAME]
+            size = len(body) + len(name) + _ROW_BYTES
+            db.execute(
+                "INSERT INTO quarantine VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    offset,
+                    self._now,
+                    size,
+                    source,
+                    record.outcome,
+                    record.reason,
+                    record.type,
+                    name,
+                    body,
+                ),
+            )
+            self._count_copy("quarantine", size)
+        for letter in self._progress.dead_letters:
+            size = len(body := packer.pack(letter.record)) + _ROW_BYTES
+            db.execute(
+                "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    self._now,
+                    size,
+                    letter.destination,
+                    letter.source,
+                    letter.offset,
+                    letter.reason,
+                    body,
+                ),
+            )
+            self._count_copy("dead_letters", size)
+
+    def _count_copy(self, table: str, size: int) -> None:
+        self.counts[table, "", "events"] += 1
+        self.counts[table, "", "bytes"] += size
+
+    def _write_marks(self, db: sqlite3.Connection) -> None:
+        for lane, mark in self._progress.marks.items():
+            key = msgspec.structs.astuple(lane)
+            ahead = msgspec.json.encode(sorted(mark.ahead)).decode()
+            db.execute(
+                "REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (*key, mark.cursor, mark.claimed, ahead),
+            )
+            db.execute(
+                "REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?)",
+                (self._now // 1000, *key, mark.cursor),
+            )

@@ -1,0 +1,143 @@
+"""The one connection to log.db: opening, migrating, transactions and damage."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import aiosqlite
+
+from gateway.documents.problems import Problem, Unusable
+from gateway.logs import log
+from gateway.store.salvage import salvage
+from gateway.store.schema import MIGRATIONS
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+PAGE_BYTES = 4096
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_COUNT_SALVAGE = """
+    INSERT INTO counters VALUES ('store', '', 'damaged_files', 1)
+    ON CONFLICT DO UPDATE SET value = value + 1
+"""
+
+
+class StorageError(Exception):
+    """The work was rolled back. The message is SQLite's, and quotes no data."""
+
+
+class Database(aiosqlite.Connection):
+    """Runs whole functions on aiosqlite's thread.
+
+    A transaction then costs one hand-over instead of one a statement, and a cancelled caller
+    cannot leave it half done.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(lambda: _open_or_salvage(path), iter_chunk_size=64)
+        self.path = path
+
+    async def run(
+        self,
+        work: Callable[Concatenate[sqlite3.Connection, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        def guarded() -> T:
+            try:
+                return work(self._conn, *args, **kwargs)
+            except sqlite3.DatabaseError as error:
+                if _is_damage(error):
+                    self._conn.close()
+                    self._connection = _replace_damaged(self.path)
+                raise
+
+        try:
+            result: T = await self._execute(guarded)  # type: ignore[no-untyped-call]
+        except (sqlite3.Error, OSError) as error:
+            raise StorageError(str(error)) from error
+        return result
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.execute("COMMIT")
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
+
+
+def has_wal_race() -> bool:
+    """Whether this SQLite can corrupt a file that a second connection checkpoints."""
+    version = sqlite3.sqlite_version_info
+    return version < {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}.get(version[:2], (3, 51, 3))
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))  # it will hold people's data
+    db = sqlite3.connect(path, isolation_level=None, timeout=2)
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            cause = f"it has format {version}, and this release reads up to {len(MIGRATIONS)}"
+            raise Unusable(Problem(str(path), cause, "run the newer release that wrote it"))
+        if version == 0:
+            db.executescript(f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL")
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            "PRAGMA secure_delete = FAST; PRAGMA cache_size = -16000"
+        )
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _open_or_salvage(path: Path) -> sqlite3.Connection:
+    if _salvage_path(path).exists():
+        return _finish_salvage(path)
+    try:
+        return _open(path)
+    except sqlite3.DatabaseError as error:
+        if _is_damage(error):
+            return _replace_damaged(path)
+        raise
+
+
+def _move(source: Path, target: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            Path(f"{source}{suffix}").rename(f"{target}{suffix}")
+
+
+def _replace_damaged(path: Path) -> sqlite3.Connection:
+    _move(path, _salvage_path(path))
+    return _finish_salvage(path)
+
+
+def _salvage_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.salvaging")
+
+
+def _finish_salvage(path: Path) -> sqlite3.Connection:
+    """Safe to repeat after a crash: the damaged file keeps its working name until the end."""
+    db, damaged = _open(path), _salvage_path(path)
+    rows = salvage(damaged, db)
+    db.execute(_COUNT_SALVAGE)
+    kept = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1_000_000}")
+    _move(damaged, kept)
+    log.error("the store was damaged and has been rebuilt", rows_saved=rows, kept_as=str(kept))
+    return db

@@ -1,0 +1,108 @@
+"""Remembers which events were seen lately, in about 40 bytes each.
+
+A set of two million keys would take 200 MB and stall while it rehashes. Here the 128-bit keys lie
+in 65,536 short byte strings, oldest first, so looking is one `find` and forgetting is one `del`.
+"""
+
+import sqlite3
+from collections import deque
+from dataclasses import dataclass
+
+import msgspec
+from xxhash import xxh3_128_digest
+
+from gateway.events.record import REJECTED, Record
+
+KEY_BYTES = 16
+_CHUNK_BYTES = 2048  # a smaller row is topped up, so that quiet traffic does not make millions
+_encode = msgspec.msgpack.Encoder().encode
+
+
+@dataclass(slots=True)
+class Chunk:
+    """A row of `seen`. It is forgotten whole, once its newest key is out of the window."""
+
+    id: int
+    opened: int
+    at: int
+    keys: bytes
+
+
+class SeenEvents:
+    def __init__(self) -> None:
+        self.window = 0  # milliseconds
+        self.max_events = 0
+        self._buckets = [bytearray() for _ in range(1 << 16)]
+        self._chunks: deque[Chunk] = deque()
+        self._count = self._next_id = 0
+        self._unsaved: list[bytes] = []
+
+    @property
+    def oldest_id(self) -> int:
+        return self._chunks[0].id if self._chunks else self._next_id
+
+    def load(self, db: sqlite3.Connection) -> None:
+        buckets = self._buckets
+        for number, at, keys in db.execute("SELECT id, at, keys FROM seen ORDER BY id"):
+            for start in range(0, len(keys), KEY_BYTES):
+                buckets[keys[start] << 8 | keys[start + 1]] += keys[start : start + KEY_BYTES]
+            self._keep(Chunk(number, 0, at, keys))
+
+    def sift(self, source: str, records: list[Record]) -> list[Record]:
+        """The records that are not duplicates. They count as seen from now on."""
+        if not (self.max_events and self.window):
+            return records
+        buckets, unsaved, fresh = self._buckets, self._unsaved, []
+        for record in records:
+            if record.outcome != REJECTED:
+                key = xxh3_128_digest(
+                    _encode((source, record.type, record.name, record.message_id))
+                )
+                bucket = buckets[key[0] << 8 | key[1]]
+                if bucket.find(key) >= 0:
+                    continue
+                bucket += key
+                unsaved.append(key)
+            fresh.append(record)
+        return fresh
+
+    def prepare(self, now: int) -> tuple[Chunk | None, int]:
+        """The row that saves the new keys, and how many they are. Follow with `saved` or `undo`."""
+        if not self._unsaved:
+            return None, 0
+        keys, last = b"".join(self._unsaved), self._chunks[-1] if self._chunks else None
+        room = min(_CHUNK_BYTES, self.max_events * KEY_BYTES // 16)
+        if last and len(last.keys) < room and now - last.opened < self.window / 1000:
+            return Chunk(last.id, last.opened, now, last.keys + keys), len(self._unsaved)
+        return Chunk(self._next_id, now, now, keys), len(self._unsaved)
+
+    def saved(self, chunk: Chunk, count: int) -> None:
+        del self._unsaved[:count]
+        if self._chunks and self._chunks[-1].id == chunk.id:
+            self._count -= len(self._chunks.pop().keys) // KEY_BYTES
+        self._keep(chunk)
+
+    def undo(self) -> None:
+        """Forget every key that is not on disk, so that a retry is not taken for a duplicate."""
+        for key in self._unsaved:
+            del self._buckets[key[0] << 8 | key[1]][-KEY_BYTES:]
+        self._unsaved.clear()
+
+    def expire(self, now: int, most: int = 100_000) -> None:
+        """Forget about `most` keys at most. Not between `prepare` and `saved`."""
+        buckets, chunks = self._buckets, self._chunks
+        while chunks and most > 0:
+            keys = chunks[0].keys
+            size = len(keys) // KEY_BYTES
+            if chunks[0].at > now - self.window and self._count - size < self.max_events:
+                return
+            for high, low in zip(keys[::KEY_BYTES], keys[1::KEY_BYTES], strict=True):
+                del buckets[high << 8 | low][:KEY_BYTES]
+            chunks.popleft()
+            self._count -= size
+            most -= size
+
+    def _keep(self, chunk: Chunk) -> None:
+        self._chunks.append(chunk)
+        self._count += len(chunk.keys) // KEY_BYTES
+        self._next_id = chunk.id + 1

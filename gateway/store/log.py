@@ -1,0 +1,202 @@
+"""The log: append, read from a cursor, and record how far its followers have got.
+
+One task owns all transactions. Requests add to the next one and wait for it, so that those that
+arrive together share one sync.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from gateway.events.record import Record
+from gateway.logs import Throttle, log
+from gateway.store import reading
+from gateway.store.blocks import Block, Packer, Request, Route
+from gateway.store.commit import Arrivals, Commit, Progress
+from gateway.store.database import Database, StorageError
+from gateway.store.dedup import SeenEvents
+from gateway.store.ledger import OFFSETS, Ledger
+from gateway.store.marks import LaneId, Mark, floor
+
+_TAIL_BYTES = 24 << 20  # recent blocks stay in memory, so followers that keep up never read disk
+_TAIL_BLOCKS = 2000
+_LAZY_SECONDS = 0.05  # progress waits this long for a commit to ride on
+_PROBE = ("store", "", "probes")
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Log:
+    def __init__(self, path: Path, clock: Callable[[], int] = wall_clock) -> None:
+        self.db = Database(path)
+        self.clock = clock
+        self.ledger = Ledger()
+        self.seen = SeenEvents()
+        self.routes: set[Route] = set()
+        self.marks: dict[LaneId, Mark] = {}  # as committed
+        self.head = 0  # the next offset
+        self.failure = ""  # why the last commit failed, if it did
+        self.progress = Progress()  # followers add to this, then call `save_soon` or `save`
+        self.on_commit: list[Callable[[int, float], None]] = []  # given bytes and seconds
+        self._arrivals = Arrivals()
+        self._waiters: list[asyncio.Future[bool]] = []
+        self._wake, self._grown = asyncio.Event(), asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._tail: deque[Block] = deque()
+        self._tail_bytes = 0
+        self._packer = Packer()  # used on the database's thread only
+        self._throttle = Throttle()
+        self._loop = asyncio.get_running_loop()
+
+    async def open(self) -> None:
+        await self.db
+        for last_try in (False, True):
+            try:
+                await self._load()
+                break
+            except StorageError:  # damage that was found here has been salvaged by now
+                if last_try:
+                    await self.db.close()
+                    raise
+
+    async def _load(self) -> None:
+        self.seen = SeenEvents()
+        await self.db.run(self.seen.load)
+        await self.db.run(self.ledger.load)
+        self.routes = await self.db.run(reading.load_routes)
+        self.marks = await self.db.run(reading.load_marks)
+        # The counter alone is enough, unless the file was damaged.
+        cursors = (mark.cursor for mark in self.marks.values())
+        stored = await self.db.run(reading.end_of_blocks)
+        self.head = max(self.ledger.counts[OFFSETS], stored, *cursors)
+
+    def append(
+        self, route: Route, request: Request, records: list[Record], size: int
+    ) -> asyncio.Future[bool]:
+        """Store what is not a duplicate. The result says whether it is safely on disk."""
+        self._arrivals.add(route, request, self.seen.sift(route.source, records), size)
+        return self.save()
+
+    def count_with_arrivals(self, scope: str, name: str, counts: dict[str, int]) -> None:
+        """Counts that stand or fall with the events that are appended next."""
+        for what, value in counts.items():
+            self._arrivals.counts[scope, name, what] += value
+
+    def save(self) -> asyncio.Future[bool]:
+        """Commit all that has been added. The result says whether that worked."""
+        waiter = self._loop.create_future()
+        if not self._waiters:
+            self._wake.set()
+        self._waiters.append(waiter)
+        return waiter
+
+    def save_soon(self, seconds: float = _LAZY_SECONDS) -> None:
+        if self._timer is None:
+            self._timer = self._loop.call_later(seconds, self._wake.set)
+
+    async def write_forever(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                if not self._wake.is_set():
+                    async with asyncio.timeout(1):
+                        await self._wake.wait()
+            self._wake.clear()
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+            if self.failure:  # a real write, to find out whether the disk has recovered
+                self.progress.counts[_PROBE] += 1
+            if self._waiters or self.progress:
+                await self._commit()
+            self.seen.expire(self.clock())
+
+    async def _commit(self) -> None:
+        arrivals, progress, waiters = self._arrivals, self.progress, self._waiters
+        self._arrivals, self.progress, self._waiters = Arrivals(), Progress(), []
+        now, started = self.clock(), time.perf_counter()
+        chunk, keys = self.seen.prepare(now)
+        commit = Commit(self.head, now, arrivals, progress, chunk)
+        new_routes = {block.route for block in commit.blocks} - self.routes
+        try:
+            written = await self.db.run(commit.write, self._packer, new_routes)
+        except StorageError as error:
+            self._throttle.warn("commit", "cannot store events", cause=str(error))
+            self.failure = str(error)
+            self.progress = progress.followed_by(self.progress)
+            # Whoever came meanwhile fails too: theirs may have been duplicates of what was lost.
+            waiters += self._waiters
+            self._arrivals, self._waiters = Arrivals(), []
+            self.seen.undo()
+        else:
+            if self.failure:
+                log.info("storing events again")
+            self.failure = ""
+            if chunk:
+                self.seen.saved(chunk, keys)
+            self.routes |= new_routes
+            self.marks |= progress.marks
+            self._publish(commit)
+            for listener in self.on_commit:
+                listener(written, time.perf_counter() - started)
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(not self.failure)
+
+    def _publish(self, commit: Commit) -> None:
+        self.ledger.counts.update(commit.counts)
+        if not commit.blocks:
+            return
+        self.head = commit.head
+        self._tail += commit.blocks
+        self._tail_bytes += sum(block.size for block in commit.blocks)
+        while self._tail_bytes > _TAIL_BYTES or len(self._tail) > _TAIL_BLOCKS:
+            self._tail_bytes -= self._tail.popleft().size
+        self._grown.set()
+        self._grown.clear()
+
+    async def wait_past(self, offset: int) -> None:
+        while self.head <= offset:
+            await self._grown.wait()
+
+    def routes_to(self, destination: str, source: str = "") -> list[Route]:
+        return [
+            r for r in self.routes if destination in r.destinations and source in ("", r.source)
+        ]
+
+    def floor(self, destination: str, source: str) -> int:
+        return floor(self.marks.items(), destination, source)
+
+    async def read(self, lane: LaneId, start: int) -> tuple[list[Block], int]:
+        """A page of the blocks for `lane` that reach `start`, and the offset to go on from."""
+        if start >= self.head:
+            return [], start
+        if self._tail and self._tail[0].first <= start:
+            return self._read_tail(lane, start)
+        routes = self.routes_to(lane.destination, lane.source)
+        blocks, end, damage = await self.db.run(
+            reading.read_blocks, self._packer, routes, start, self.head
+        )
+        self.ledger.counts.update(damage)
+        return blocks, end
+
+    def _read_tail(self, lane: LaneId, start: int) -> tuple[list[Block], int]:
+        blocks = []
+        for block in reversed(self._tail):
+            if block.end <= start:
+                break
+            route = block.route
+            if lane.destination in route.destinations and lane.source in ("", route.source):
+                blocks.append(block)
+        return blocks[::-1], self.head
+
+    async def oldest(self, destination: str | None = None) -> int | None:
+        """When the oldest event was stored: of all, or of those that `destination` still needs."""
+        starts = dict.fromkeys(self.routes, 0)
+        if destination is not None:
+            starts = {r: self.floor(destination, r.source) for r in self.routes_to(destination)}
+        return await self.db.run(reading.oldest_time, starts)

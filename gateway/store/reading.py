@@ -1,0 +1,74 @@
+"""Queries that read the log back. Each is short, and runs on the writer's connection."""
+
+import sqlite3
+from collections import Counter
+
+import msgspec
+
+from gateway.logs import log
+from gateway.store.blocks import UNREADABLE, Block, Packer, Route
+from gateway.store.database import transaction
+from gateway.store.ledger import Counts, add_counts
+from gateway.store.marks import LaneId, Mark
+
+PAGE_BYTES = 2 << 20  # of payloads, in one read
+_PAGE_BLOCKS = 2000
+
+
+def load_routes(db: sqlite3.Connection) -> set[Route]:
+    rows = db.execute("SELECT source, destinations FROM routes")
+    return {Route(source, tuple(msgspec.json.decode(names))) for source, names in rows}
+
+
+def load_marks(db: sqlite3.Connection) -> dict[LaneId, Mark]:
+    return {
+        LaneId(*lane): Mark(cursor, claimed, frozenset(msgspec.json.decode(ahead)))
+        for *lane, cursor, claimed, ahead in db.execute("SELECT * FROM marks")
+    }
+
+
+def end_of_blocks(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(last) + 1, 0) FROM blocks").fetchone()[0])
+
+
+def oldest_time(db: sqlite3.Connection, starts: dict[Route, int]) -> int | None:
+    """When the oldest block was stored, among those that reach each route's starting offset."""
+    query = "SELECT at FROM blocks WHERE route = ? AND last >= ? ORDER BY last LIMIT 1"
+    rows = (db.execute(query, (route.id, start)).fetchone() for route, start in starts.items())
+    return min((row[0] for row in rows if row), default=None)
+
+
+def read_blocks(
+    db: sqlite3.Connection, packer: Packer, routes: list[Route], start: int, head: int
+) -> tuple[list[Block], int, Counts]:
+    """A page of the blocks on `routes` from `start`, the offset to go on from, and any damage."""
+    index = db.execute(
+        "SELECT last FROM blocks INDEXED BY blocks_by_route"
+        " WHERE route IN (SELECT value FROM json_each(?)) AND last >= ? AND last < ?"
+        " ORDER BY last LIMIT ?",
+        (msgspec.json.encode([route.id for route in routes]).decode(), start, head, _PAGE_BLOCKS),
+    ).fetchall()
+    blocks: list[Block] = []
+    damage: Counts = Counter()
+    size = 0
+    for number, (last,) in enumerate(index, 1):
+        (body,) = db.execute("SELECT body FROM blocks WHERE last = ?", (last,)).fetchone()
+        try:
+            blocks.append(packer.unpack(body))
+            size += blocks[-1].size
+        except UNREADABLE:
+            damage += _set_aside(db, last)
+        if size >= PAGE_BYTES or number == _PAGE_BLOCKS:
+            return blocks, last + 1, damage
+    return blocks, head, damage
+
+
+def _set_aside(db: sqlite3.Connection, last: int) -> Counts:
+    with transaction(db):
+        db.execute("REPLACE INTO damaged SELECT * FROM blocks WHERE last = ?", (last,))
+        (first,) = db.execute("SELECT first FROM blocks WHERE last = ?", (last,)).fetchone()
+        db.execute("DELETE FROM blocks WHERE last = ?", (last,))
+        counts = Counter({("store", "", "damaged_events"): last - first + 1})
+        add_counts(db, counts)
+    log.error("a block could not be read and was set aside", first=first, last=last)
+    return counts

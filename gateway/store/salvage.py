@@ -1,0 +1,50 @@
+"""Copies what is still readable out of a damaged database."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+_PAGE = 64
+
+
+def salvage(damaged: Path, fresh: sqlite3.Connection) -> int:
+    """Fill `fresh`, which has the schema and nothing else; return the number of rows saved."""
+    saved = 0
+    tables = fresh.execute("SELECT name, sql FROM sqlite_schema WHERE type = 'table'").fetchall()
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(damaged)) as old:
+        old.execute("PRAGMA writable_schema = ON")  # lets a file that was cut short open
+        for table, definition in tables:
+            rows = _scan(old, table) if "WITHOUT ROWID" in definition else _seek(old, table)
+            fresh.execute("BEGIN")
+            for row in rows:
+                marks = ", ".join("?" * len(row))
+                saved += fresh.execute(
+                    f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row
+                ).rowcount
+            fresh.execute("COMMIT")
+    return saved
+
+
+def _scan(old: sqlite3.Connection, table: str) -> Iterator[Any]:
+    with suppress(sqlite3.DatabaseError):
+        yield from old.execute(f"SELECT * FROM {table}")
+
+
+def _seek(old: sqlite3.Connection, table: str) -> Iterator[Any]:
+    """Rows in key order, stepping over broken pages in ever longer strides."""
+    position, stride, limit = 0, 1, _PAGE
+    while position < 1 << 62:
+        try:
+            query = f"SELECT * FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT ?"
+            rows = old.execute(query, (position, limit)).fetchall()
+        except sqlite3.DatabaseError:
+            if limit == 1:
+                position, stride = position + stride, stride + stride // 8 + 1
+            limit = 1
+            continue
+        if not rows:
+            return
+        yield from rows
+        position, stride, limit = max(position, rows[-1][0]) + 1, 1, min(2 * limit, _PAGE)

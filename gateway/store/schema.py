@@ -1,0 +1,57 @@
+"""The tables of log.db. docs/architecture.md describes the format."""
+
+# Entry N takes a file from format version N to N + 1. Never edit one that has been released.
+MIGRATIONS = (
+    """
+    -- The ledger, and whatever else is counted in the transaction that it counts.
+    CREATE TABLE counters (
+        scope TEXT, name TEXT, what TEXT, value INTEGER NOT NULL,
+        PRIMARY KEY (scope, name, what)
+    ) WITHOUT ROWID;
+
+    -- A source, with the destinations that it had when its events were accepted.
+    CREATE TABLE routes (id INTEGER PRIMARY KEY, source TEXT NOT NULL, destinations TEXT NOT NULL);
+
+    -- How far each lane of each destination has got.
+    CREATE TABLE marks (
+        destination TEXT, source TEXT, lanes INTEGER, lane INTEGER,
+        cursor INTEGER NOT NULL, claimed INTEGER NOT NULL, ahead TEXT NOT NULL,
+        PRIMARY KEY (destination, source, lanes, lane)
+    ) WITHOUT ROWID;
+
+    -- The log. A block holds the offsets from `first` to `last`; `at` is Unix milliseconds.
+    CREATE TABLE blocks (
+        last INTEGER PRIMARY KEY, first INTEGER NOT NULL, route INTEGER NOT NULL,
+        at INTEGER NOT NULL, body BLOB NOT NULL
+    );
+    CREATE INDEX blocks_by_route ON blocks (route, last);
+
+    -- The deduplication window: 16-byte keys, oldest first.
+    CREATE TABLE seen (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, keys BLOB NOT NULL);
+
+    -- Delivery times: by the end of `second`, the lane had passed every offset below `cursor`.
+    CREATE TABLE receipts (
+        second INTEGER, destination TEXT, source TEXT, lanes INTEGER, lane INTEGER,
+        cursor INTEGER NOT NULL,
+        PRIMARY KEY (second, destination, source, lanes, lane)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE quarantine (
+        id INTEGER PRIMARY KEY, -- the event's offset
+        at INTEGER NOT NULL, size INTEGER NOT NULL, source TEXT NOT NULL, outcome TEXT NOT NULL,
+        reason TEXT NOT NULL, type TEXT NOT NULL, name TEXT NOT NULL, record BLOB NOT NULL
+    );
+
+    CREATE TABLE dead_letters (
+        id INTEGER PRIMARY KEY, at INTEGER NOT NULL, size INTEGER NOT NULL,
+        destination TEXT NOT NULL, source TEXT NOT NULL, event_offset INTEGER NOT NULL,
+        reason TEXT NOT NULL, record BLOB NOT NULL
+    );
+
+    -- Blocks that could not be decoded, kept for whoever wants to try harder.
+    CREATE TABLE damaged (
+        last INTEGER PRIMARY KEY, first INTEGER NOT NULL, route INTEGER NOT NULL,
+        at INTEGER NOT NULL, body BLOB
+    );
+    """,
+)

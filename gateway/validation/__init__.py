@@ -1,0 +1,1 @@
+"""Rules compiled to validators, their violations, and what settings do about them."""

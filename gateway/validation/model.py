@@ -1,0 +1,36 @@
+"""The one plan model, whatever file it came from."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from gateway.documents.problems import Place
+
+Schema = dict[str, Any]
+Section = Literal["properties", "traits", "context.traits"]
+
+
+class Rule(msgspec.Struct, frozen=True, kw_only=True):
+    type: str
+    name: str = ""  # a track call's event; empty for the other types
+    schema: Schema  # JSON Schema for the whole message
+    # Used instead for an identify call that has no `traits`, as RudderStack's SDKs send it.
+    schema_without_traits: Schema | None = None
+    display_name: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    version: int = 1
+    description: str = ""
+    rules: tuple[Rule, ...] = ()
+    exempt_events: frozenset[str] = frozenset()  # have no rule, yet are not unplanned
+
+
+class SchemaProblem(msgspec.Struct, frozen=True):
+    place: Place  # within the schema
+    cause: str
+    fix: str
