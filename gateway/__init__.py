@@ -9,7 +9,8 @@ Imports point down this list:
     delivery/    follows the log and sends events to destinations
     quality/     checks files of events offline
     store/       the log, ledger and quarantine; all SQL
-    admission    one event in, one record out
+    admission    events in, records out
+    sources      what admission knows about a source
     config/      gateway.yaml
     plans/       plan files, read into one model
     validation/  compiled rules, violations and what settings do with them

@@ -1,169 +1,179 @@
-"""One event in, one record out: stamps, validation, settings and routing.
+"""Events in, records out: stamps, validation, settings and routing.
 
-Ingest and `gateway check` both come through here. `Admission.admit` runs for every event, so it
-does the usual case in place and calls out for the rest.
+Ingest and `gateway check` both come through here. The loop in `Admission.admit` runs for every
+event, so it does the usual case in place and calls out for the rest.
 """
 
-from collections import Counter
+from collections.abc import Iterable
+from time import perf_counter
 from typing import Any
 
-from msgspec import Raw
+import msgspec
+from msgspec import UNSET, Raw
 
-from gateway.config.routing import Router
-from gateway.events.body import Parcel, unpack
+from gateway.events.body import Parcel
 from gateway.events.codec import Event, decode, encode
-from gateway.events.identity import identify, is_blank
+from gateway.events.envelope import Envelope, as_event, decode_sections, loosen, unpack
+from gateway.events.identity import JUNK_IDS, identify
 from gateway.events.limits import MAX_VIOLATIONS
-from gateway.events.record import ACCEPTED, DROPPED, EVENT_TYPES, REJECTED, Record, Rejection
+from gateway.events.record import ACCEPTED, DROPPED, REJECTED, Note, Records, Rejection
+from gateway.events.repair import Repairs
 from gateway.events.times import format_time, set_times
-from gateway.validation.settings import Policy, Settings, omit
+from gateway.sources import Profile, Source
+from gateway.validation.settings import Policy, omit
 from gateway.validation.validator import Validator
-from gateway.validation.violations import Violation
+from gateway.validation.violations import Violation, clip
 
-ANNOTATION_KEYS = ("trackingPlanId", "trackingPlanVersion", "violationErrors")
-_NO_VIOLATIONS = Raw(b"[]")
-
-
-class Source:
-    """All that admission needs to know about one source, fixed until the next reload."""
-
-    def __init__(
-        self, name: str, validator: Validator | None, settings: Settings, router: Router
-    ) -> None:
-        self.name, self.validator, self.router = name, validator, router
-        self.plan_id = validator.plan.id if validator else ""
-        self.plan_version = validator.plan.version if validator else None
-        self.policies = {kind: settings.policy(kind) for kind in EVENT_TYPES if kind != "alias"}
+_TURN_SECONDS = 0.004
 
 
-class Admission:
+class Call(msgspec.Struct, frozen=True, gc=False):
+    """What a route says about the events that it is sent."""
+
+    kind: str | None = None  # None: a batch, whose events name their own types
+    device_clock: bool = False
+
+
+class Admission(msgspec.Struct, gc=False):
     """The events of one request, on their way to becoming records."""
 
-    __slots__ = (
-        *("_device_clock", "_ip", "_kind", "_now", "_parcel", "_received_at", "_repairs"),
-        "_source",
-    )
+    source: Source
+    parcel: Parcel
+    call: Call
+    now: int  # Unix milliseconds
+    ip: str
+    repairs: Repairs
+    done: int = 0
 
-    def __init__(
-        self,
-        source: Source,
-        parcel: Parcel,
-        now: int,
-        ip: str,
-        repairs: Counter[str],
-        kind: str | None = None,
-        device_clock: bool = False,
-    ) -> None:
-        """`now` is in Unix milliseconds; `kind` is the type that the route sets, if it does."""
-        self._source, self._parcel, self._repairs = source, parcel, repairs
-        self._now, self._received_at, self._ip = now, format_time(now), ip
-        self._kind, self._device_clock = kind, device_clock
+    def admit(self, events: Iterable[Any]) -> tuple[Records, list[str]]:
+        """Their records, and what tells each from a duplicate: empty for one that is rejected.
 
-    def admit(self, index: int) -> Record:
-        """Takes event `index` out of the parcel, so that it is freed while it is still in cache."""
-        source, parcel = self._source, self._parcel
-        event = parcel.events[index]
-        parcel.events[index] = None
-        try:
-            if type(event) is not dict:
-                event = self._unpack(event)
-            if "writeKey" in event:
-                del event["writeKey"]
-            kind, name = self._classify(event)
-            user, message_id = identify(event, self._repairs)
-        except Rejection as error:
-            return rejected(encode(event), error.reason, f"event {index}: {error.detail}")
-        if parcel.shared:
-            _merge(event, parcel.shared)
-        if parcel.sent_at is not None and event.get("sentAt") is None:
-            event["sentAt"] = parcel.sent_at
-        event["receivedAt"] = self._received_at
-        event["request_ip"] = self._ip
-        set_times(event, self._now, self._device_clock, self._repairs)
-
-        record = Record(ACCEPTED, b"", kind, name, message_id, user)
-        if source.validator is not None and kind != "alias":
-            policy = source.policies[kind]
-            record.plan_version = source.plan_version
+        Stops early once costly events have taken a few milliseconds; `done` counts how far it got.
+        """
+        source, repairs, now, ip = self.source, self.repairs, self.now, self.ip
+        shared, sent_at, received_at = self.parcel.shared, self.parcel.sent_at, format_time(now)
+        kind, device_clock, profiles = self.call.kind, self.call.device_clock, source.profiles
+        finished: list[Any] = []
+        users: list[str] = []
+        identities: list[str] = []
+        notes: dict[int, Note] = {}
+        turn_ends = perf_counter() + _TURN_SECONDS
+        for event in events:
+            note = None
             try:
-                if violations := source.validator.violations(event):
-                    event = _enforce(event, violations, policy, source.validator, record)
-            except (ArithmeticError, RecursionError) as error:
-                detail = f"event {index}: the plan cannot be applied ({type(error).__name__})"
-                return rejected(encode(event), "validator_error", detail)
-            if record.reason:
-                record.outcome, record.payload = DROPPED, encode(event)
-                return record
-            if policy.propagate_errors:
-                if (context := event.get("context")) is None:
-                    context = event["context"] = {}
-                if type(context) is dict:
-                    context["trackingPlanId"] = source.plan_id
-                    context["trackingPlanVersion"] = source.plan_version
-                    context["violationErrors"] = (
-                        Raw(record.violations) if violations else _NO_VIOLATIONS
-                    )
-        record.payload = encode(event)
-        record.withheld = source.router.withheld(kind, name, event.get("integrations"))
-        return record
+                if type(event) is Raw:
+                    event = unpack(event, self.parcel.shared_bytes, repairs)
+                ordinary = type(event) is Envelope
+                event.writeKey = UNSET
+                if kind:
+                    event.type = kind
+                try:
+                    profile = profiles[
+                        event.event if event.type == "track" else (event.type, event.name)
+                    ]
+                except (KeyError, TypeError):
+                    profile = source.profile(event)
+                user, message_id = event.userId or event.anonymousId, event.messageId
+                if not (
+                    ordinary
+                    and user
+                    and message_id
+                    and "!" <= user < "\x7f"
+                    and "!" <= message_id < "\x7f"
+                    and user not in JUNK_IDS
+                ):
+                    user, message_id = identify(event, repairs)
+                if not (valid := ordinary and profile.accepts(event)):
+                    decode_sections(event, repairs)
 
-    def _unpack(self, sent: Any) -> Event:
-        if type(sent) is Raw:
-            sent = unpack(sent, self._parcel.shared_bytes, self._repairs)
-        if type(sent) is not dict:
-            raise Rejection("not_an_object", "an event must be a JSON object")
-        return sent
+                if shared:
+                    _merge(event, shared)
+                if sent_at is not None and (event.sentAt is UNSET or event.sentAt is None):
+                    event.sentAt = sent_at
+                event.receivedAt, event.request_ip = received_at, ip
+                set_times(event, now, device_clock, repairs)
+                if not valid and profile.policy and source.validator:
+                    event, note = _judge(event, profile, profile.policy, source.validator)
+            except Rejection as error:
+                detail = f"event {self.done + len(finished)}: {error.detail}"
+                note = Note(REJECTED, reason=error.reason, detail=detail)
+                valid, user, identity = False, "", ""
+            else:
+                identity = profile.scope + message_id
 
-    def _classify(self, event: Event) -> tuple[str, str]:
-        if (kind := self._kind) is None:
-            kind = event.get("type")
-        else:
-            event["type"] = kind
-        if kind == "track":
-            name = event.get("event")
-            if type(name) is not str or not ("!" <= name < "\x7f" or not is_blank(name)):
-                raise Rejection("no_event_name", 'a track call needs its "event" as text')
-            return kind, name
-        if kind not in EVENT_TYPES:
-            raise Rejection("unknown_type", f'"type" must be one of {", ".join(EVENT_TYPES)}')
-        name = event.get("name") if kind in ("page", "screen") else None
-        return kind, name if type(name) is str else ""
+            if note is None or note.outcome == ACCEPTED:
+                if annotation := profile.annotation:
+                    if note:
+                        annotation = annotation | {"violationErrors": Raw(note.violations)}
+                    if type(event.context) is dict:
+                        event.context |= annotation
+                    elif event.context is UNSET or event.context is None:
+                        event.context = annotation
+                withheld, switches = profile.withheld, event.integrations
+                if type(switches) is dict and False in switches.values():
+                    withheld = source.router.switched_off(switches, withheld)
+                if withheld:
+                    note = note or Note(ACCEPTED, profile.type, clip(profile.name))
+                    note.withheld = withheld
+            if note:
+                notes[len(finished)] = note
+            users.append(user)
+            identities.append(identity)
+            if valid:
+                finished.append(event)
+            else:
+                finished.append(event if type(event) in (Envelope, Raw) else as_event(event))
+                if perf_counter() > turn_ends:
+                    break
+        self.done += len(finished)
+        return Records(list(map(encode, finished)), users, notes), identities
 
 
-def rejected(payload: bytes, reason: str, detail: str) -> Record:
-    return Record(REJECTED, payload, reason=reason, detail=detail)
-
-
-def _merge(event: Event, shared: dict[str, Event]) -> None:
+def _merge(event: Envelope, shared: dict[str, Event]) -> None:
     for key, defaults in shared.items():
-        own = event.get(key)
-        if own is None or type(own) is dict:
-            event[key] = defaults | (own or {})
+        own = getattr(event, key)
+        if own is UNSET or own is None or type(own) is dict:
+            setattr(event, key, defaults | (own or {}))
+
+
+def _judge(
+    event: Envelope, profile: Profile, policy: Policy, validator: Validator
+) -> tuple[Envelope, Note | None]:
+    """The event to store, and a note if it violates the plan."""
+    message = as_event(event)
+    try:
+        if not (violations := validator.violations(message)):
+            return event, None
+        listed = encode([violation.annotation() for violation in violations[:MAX_VIOLATIONS]])
+        note = Note(ACCEPTED, profile.type, clip(profile.name), listed)
+        mended = _enforce(message, violations, policy, validator, note)
+    except (ArithmeticError, RecursionError) as error:
+        detail = f"the plan cannot be applied ({type(error).__name__})"
+        raise Rejection("validator_error", detail) from None
+    return event if mended is None else loosen(mended), note
 
 
 def _enforce(
-    event: Event, violations: list[Violation], policy: Policy, validator: Validator, record: Record
-) -> Event:
-    """Note the violations, and any reason to drop, in `record`; return the event to store."""
-    record.violations = encode([v.annotation() for v in violations[:MAX_VIOLATIONS]])
+    event: Event, violations: list[Violation], policy: Policy, validator: Validator, note: Note
+) -> Event | None:
+    """Put any reason to drop `event` in `note`. Returns a copy if settings omit something."""
     culprits = []
     for violation in violations:
         setting, action = policy.action(violation)
         if action == "drop":
-            record.reason, record.detail = setting, str(violation)
-            return event
+            note.outcome, note.reason, note.detail = DROPPED, setting, str(violation)
+            return None
         if action == "omit" and violation.culprit:
             culprits.append(violation.culprit)
-    mended, original = event, b""
+    mended, original = None, b""
     if culprits:
         original = encode(event)
-        mended = decode(original)  # a copy: parts of the envelope are shared between events
-        if not omit(mended, culprits):
-            original = b""
+        copy = decode(original)  # parts of a batch's context are shared between its events
+        mended = copy if omit(copy, culprits) else None
     if not policy.propagate_errors and (
-        left := validator.violations(mended) if original else violations
+        left := validator.violations(mended) if mended else violations
     ):
-        record.reason, record.detail = "propagate_errors", str(left[0])
-        return event
-    record.original = original
+        note.outcome, note.reason, note.detail = DROPPED, "propagate_errors", str(left[0])
+        return None
+    note.original = original if mended else b""
     return mended

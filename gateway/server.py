@@ -22,7 +22,7 @@ from gateway.config.units import Address
 from gateway.delivery.dispatcher import Dispatcher
 from gateway.documents.problems import Problem, Unusable
 from gateway.ingest.intake import Intake
-from gateway.ingest.listener import make_server
+from gateway.ingest.listener import Listener
 from gateway.ingest.routes import Routes
 from gateway.logs import log
 from gateway.store import folder
@@ -101,7 +101,7 @@ class _Server:
             make_app(token, self._reporter), access_log=None, shutdown_timeout=0.5
         )
         public = web.ServerRunner(
-            make_server(self._routes, config.keepalive_timeout),
+            Listener(self._routes, config.keepalive_timeout),
             shutdown_timeout=config.shutdown_timeout / 4,
         )
         for runner, key in ((admin, "admin_listen"), (public, "listen")):

@@ -21,18 +21,16 @@ class Router:
             if not isinstance(config, RelayConfig)
         ]
 
-    def withheld(self, kind: str, name: str, integrations: Any) -> tuple[str, ...]:
-        result: tuple[str, ...] = ()
-        if type(integrations) is dict:
-            by_default = integrations.get("All") is not False
-            for destination, key in self._switched:
-                switch = integrations.get(key)
-                if not (by_default if switch is None else switch is not False):
-                    result += (destination,)
-        for destination, include, exclude in self._filters:
-            if destination not in result and not _selected(kind, name, include, exclude):
-                result += (destination,)
-        return result
+    def filtered(self, kind: str, name: str) -> tuple[str, ...]:
+        return tuple(d for d, *lists in self._filters if not _selected(kind, name, *lists))
+
+    def switched_off(self, switches: dict[str, Any], filtered: tuple[str, ...]) -> tuple[str, ...]:
+        """`filtered`, and the destinations that an event's `integrations` turn off."""
+        for destination, key in self._switched:
+            switch = switches.get("All") if switches.get(key) is None else switches[key]
+            if switch is False and destination not in filtered:
+                filtered += (destination,)
+        return filtered
 
 
 def _selected(kind: str, name: str, include: Selection, exclude: Selection) -> bool:

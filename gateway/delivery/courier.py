@@ -22,7 +22,7 @@ from gateway.delivery.destination import (
     Refused,
     Unavailable,
 )
-from gateway.delivery.lane import Item, Lane
+from gateway.delivery.lane import Item, Lane, payload_of
 from gateway.logs import Throttle, log
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 60
@@ -85,19 +85,12 @@ class Courier:
 
     async def _send(self, items: list[Item]) -> Answer:
         """One attempt. Settles the events if it works, and otherwise obeys `Retry-After`."""
-        payloads = [item[1].payload for item in items]
+        payloads = list(map(payload_of, items))
         if self._prepare:
             payloads = list(map(self._prepare, payloads))
-        identity = (
-            self.lane.id.destination,
-            items[0][0],
-            items[-1][0],
-            len(items),
-            items[0][1].message_id,
-        )
-        batch = Batch(
-            f"msg_{xxhash.xxh3_128_hexdigest(repr(identity).encode())}", items[0][2], payloads
-        )
+        span = (self.lane.id.destination, items[0][0], items[-1][0], len(items))
+        digest = xxhash.xxh3_128_hexdigest(repr(span).encode() + payloads[0])
+        batch = Batch(f"msg_{digest}", items[0][2], payloads)
         async with self.sending:
             try:
                 answer = await self._destination.send(batch)
@@ -174,7 +167,7 @@ class Courier:
     async def _choose_probe(self, tried: set[int], overtake: bool) -> Item | None:
         """The next event that is first in line for its user, or with `overtake`, any next one."""
         await self.lane.fill(2000, 2 << 20)
-        firsts = list({item[1].user: item for item in reversed(self.lane.queue)}.values())
+        firsts = list({item[3]: item for item in reversed(self.lane.queue)}.values())
         in_order = sorted(item for item in firsts if item is not self.lane.queue[0])
         candidates = in_order or (self.lane.queue[1:] if overtake else [])
         if not (untried := [item for item in candidates if item[0] not in tried]):

@@ -3,16 +3,22 @@
 import asyncio
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, count, repeat
+from operator import itemgetter
 
-from gateway.events.record import ACCEPTED, Record
-from gateway.store.blocks import Block
+from gateway.events.record import ACCEPTED
+from gateway.store.blocks import Block, Copy
 from gateway.store.commit import DeadLetter
 from gateway.store.database import StorageError
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
-Item = tuple[int, Record, str]  # its offset, its record and its source
+Item = tuple[int, bytes, str, str]  # an event's offset, payload, source and user
+payload_of = itemgetter(1)
+
+
+def _size(items: list[Item]) -> int:
+    return sum(map(len, map(payload_of, items)))
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,8 @@ class Lane:
             await self._log.save()  # if the disk is full, draining matters more than a stable id
             await self.fill(limits.events, limits.size)
         claimed = bisect_left(self.queue, (self._claimed,), hi=min(limits.events, len(self.queue)))
-        sizes = accumulate([len(item[1].payload) + 1 for item in self.queue[:claimed]])
-        return self.queue[: max(1, bisect_right(list(sizes), limits.size))]
+        sizes = list(accumulate(map(len, map(payload_of, self.queue[:claimed]))))
+        return self.queue[: max(1, bisect_right(sizes, limits.size))]
 
     async def fill(self, events: int, size: float) -> None:
         """Read on, until the queue holds `events` or `size` bytes, or the log has no more."""
@@ -81,35 +87,35 @@ class Lane:
             for block in blocks:
                 items = self._items(block)
                 self.queue += items
-                self._queued_bytes += sum([len(item[1].payload) for item in items])
+                self._queued_bytes += _size(items)
             self._position = end
             if blocks and not self.queue:
                 self._note_mark()  # so that this lane does not pin what others are sending
 
     def _items(self, block: Block) -> list[Item]:
-        lane, source, skip = self.id, block.route.source, max(0, self._position - block.first)
-        items = [
-            (offset, record, source)
-            for offset, record in enumerate(block.records[skip:], block.first + skip)
-            if record.outcome == ACCEPTED and lane.destination not in record.withheld
-        ]
+        lane, source, records = self.id, block.route.source, block.records
+        items = list(zip(count(block.first), records.payloads, repeat(source), records.users))
+        skipped = self._ahead.union(
+            block.first + index
+            for index, note in records.notes.items()
+            if note.outcome != ACCEPTED or lane.destination in note.withheld
+        )
+        del items[: max(0, self._position - block.first)]
+        if skipped:
+            items = [item for item in items if item[0] not in skipped]
         if lane.lanes > 1:
-            items = [i for i in items if lane.carries(source, i[1].user)]
-        if self._ahead:
-            items = [item for item in items if item[0] not in self._ahead]
+            items = [item for item in items if lane.carries(source, item[3])]
         for other, mark in self._inherited:
             if mark.cursor > block.first or mark.ahead:
-                items = [
-                    i for i in items if not (mark.covers(i[0]) and other.carries(source, i[1].user))
-                ]
+                items = [i for i in items if not (mark.covers(i[0]) and other.carries(*i[2:]))]
         return items
 
     def delivered(self, items: list[Item]) -> None:
         self._settle(items, "delivered")
 
     def bury(self, item: Item, reason: str) -> None:
-        offset, record, source = item
-        letter = DeadLetter(self.id.destination, source, offset, record, reason)
+        offset, payload, source, user = item
+        letter = DeadLetter(self.id.destination, source, offset, Copy(payload, user), reason)
         self._log.progress.dead_letters.append(letter)
         self._settle([item], "dead")
 
@@ -117,7 +123,7 @@ class Lane:
         """`items` are neighbours in the queue."""
         start = bisect_left(self.queue, (items[0][0],))
         del self.queue[start : start + len(items)]
-        self._queued_bytes -= sum([len(item[1].payload) for item in items])
+        self._queued_bytes -= _size(items)
         if start:
             self._ahead.update(item[0] for item in items)
         self._log.progress.counts["destination", self.id.destination, fate] += len(items)

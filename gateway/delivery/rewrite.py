@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Raw
 
-from gateway.admission import ANNOTATION_KEYS
+from gateway.sources import ANNOTATION_KEYS
 
 Fields = dict[str, Raw]
 

@@ -1,17 +1,18 @@
 """A request body as its events: in one pass if it is ordinary, or carefully if it is not."""
 
-import gc
 import re
-from collections import Counter
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
-from gateway.events import codec
+from gateway.events import codec, envelope
 from gateway.events.codec import DECODE_ERRORS, Event
+from gateway.events.envelope import Envelope
 from gateway.events.limits import (
     MAX_EVENT_BYTES,
     MAX_EVENT_DEPTH,
@@ -19,11 +20,11 @@ from gateway.events.limits import (
     MAX_REQUEST_EVENTS,
 )
 from gateway.events.record import Rejection
-from gateway.events.repair import Steps, repair
+from gateway.events.repair import Repairs, Steps, repair
 
 _SHARED = ("context", "integrations")
-_ENVELOPE_FIELDS = ("writeKey", "sentAt", *_SHARED)
 _WRITE_KEY = re.compile(rb'"writeKey"\s{0,9}:\s{0,9}"([ !#-~]{1,256})"')
+_PART_BYTES = 128 << 10
 
 
 class BadBody(Exception):
@@ -34,75 +35,25 @@ class BadBody(Exception):
         self.code, self.message, self.too_large = code, message, too_large
 
 
-class Parcel(msgspec.Struct):
-    """The events of one request. Each is decoded, or is `Raw` and waits for `unpack`."""
+class Parcel(msgspec.Struct, gc=False):
+    """The events of one request, and what its outer object says about all of them."""
 
-    events: list[Any]
+    events: list[Envelope] | list[Raw]
     write_key: Any = None
     sent_at: Any = None
-    shared: dict[str, Event] | None = None  # the envelope's context and integrations
+    shared: dict[str, Event] | None = None  # its context and integrations
     shared_bytes: int = 0
 
 
-def parse_quickly(body: bytes, batch: bool) -> Parcel | None:
-    """The parcel in a small, clean body; None if it takes `parse_carefully`."""
-    if len(body) > MAX_EVENT_BYTES:
-        return None
-    try:
-        top = codec.decode(body)
-    except DECODE_ERRORS:
-        return None
-    if type(top) is not dict:
-        return None
-    if not batch:
-        shallow = body.count(b"{") + body.count(b"[") <= MAX_EVENT_DEPTH
-        return Parcel([top], top.get("writeKey")) if shallow else None
-    events = top.get("batch")
-    if type(events) is not list or _too_deep(events):
-        return None
-    return _with_envelope(events, top)
+class _OrdinaryBatch(msgspec.Struct, gc=False):
+    batch: list[Envelope]
+    writeKey: str | None = None
+    sentAt: str | None = None
+    context: Any = None
+    integrations: Any = None
 
 
-def parse_carefully(body: bytes, batch: bool, repairs: Counter[str]) -> Steps[Parcel]:
-    """The parcel in any request, repaired if need be, with its events still undecoded."""
-    body, top = yield from _open(body, repairs)
-    if not batch:
-        return Parcel([Raw(body)], _fields(top, ("writeKey",), repairs)["writeKey"])
-    return _with_envelope(_split(top.batch), _fields(top, _ENVELOPE_FIELDS, repairs))
-
-
-def parse_stored(text: bytes, repairs: Counter[str]) -> Steps[Parcel]:
-    """The same for an event or a batch from a file, which may hold any number of events."""
-    text, top = yield from _open(text, repairs)
-    try:
-        events = _RAW_LIST.decode(top.batch)
-    except msgspec.ValidationError:
-        return Parcel([Raw(text)])
-    return _with_envelope(events, _fields(top, _ENVELOPE_FIELDS, repairs))
-
-
-def unpack(raw: Raw, shared_bytes: int, repairs: Counter[str]) -> Any:
-    """Decode one event, within the limits of size and depth."""
-    if (size := len(raw) + shared_bytes) > MAX_EVENT_BYTES:
-        raise Rejection("too_large", f"{size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
-    try:
-        event = codec.decode(raw)
-    except RecursionError:
-        raise _depth_rejection() from None
-    except msgspec.DecodeError:
-        event = _decode_huge_numbers(raw, repairs)
-    if _too_deep([event]):
-        raise _depth_rejection()
-    return event
-
-
-def find_write_key(body: bytes) -> str | None:
-    """The write key in a body that could not be parsed."""
-    match = _WRITE_KEY.search(body)
-    return match[1].decode() if match else None
-
-
-class _Envelope(msgspec.Struct):
+class _AnyBatch(msgspec.Struct):
     batch: Raw = Raw(b"null")
     writeKey: Raw = Raw(b"null")
     sentAt: Raw = Raw(b"null")
@@ -110,57 +61,63 @@ class _Envelope(msgspec.Struct):
     integrations: Raw = Raw(b"null")
 
 
-_ENVELOPE = msgspec.json.Decoder(_Envelope)
+_ORDINARY_BATCH = msgspec.json.Decoder(_OrdinaryBatch, float_hook=codec.parse_float)
+_ANY_BATCH = msgspec.json.Decoder(_AnyBatch)
 _RAW_LIST = msgspec.json.Decoder(list[Raw])
 
 
-@cache
-def _bounded_list() -> msgspec.json.Decoder[Any]:
-    """Decodes one element past the limit and skips the rest, where a list would build millions."""
-    slots = [(f"e{number}", Raw, None) for number in range(MAX_REQUEST_EVENTS + 1)]
-    return msgspec.json.Decoder(msgspec.defstruct("Bounded", slots, array_like=True, gc=False))
-
-
-def _open(body: bytes, repairs: Counter[str]) -> Steps[tuple[bytes, _Envelope]]:
+def parse_quickly(body: bytes, batch: bool) -> Parcel | None:
+    """The parcel in a small body of ordinary events; None if it takes `parse_carefully`."""
+    if len(body) > MAX_EVENT_BYTES:
+        return None
+    if not batch:
+        event = envelope.decode_one(body)
+        return None if event is None else Parcel([event], event.writeKey or None)
     try:
-        body.decode()
-        top = _ENVELOPE.decode(body)
+        top = _ORDINARY_BATCH.decode(envelope.on_one_line(body))
     except DECODE_ERRORS:
-        body = yield from repair(body, repairs)
-        try:
-            top = _ENVELOPE.decode(body)
-        except DECODE_ERRORS as error:
-            raise BadBody("invalid_json", f"the body is not a JSON object: {error}") from None
-    yield
-    return body, top
+        return None
+    return None if envelope.any_too_deep(top.batch) else _parcel(top.batch, top)
 
 
-def _fields(top: _Envelope, names: tuple[str, ...], repairs: Counter[str]) -> Event:
-    fields = {}
-    for name in names:
-        try:
-            fields[name] = unpack(getattr(top, name), 0, repairs)
-        except Rejection as error:
-            raise BadBody(error.reason, f'"{name}": {error.detail}') from None
-    return fields
+def parse_carefully(body: bytes, batch: bool, repairs: Repairs) -> Steps[Parcel]:
+    """The parcel in any request, repaired if need be, with its events still undecoded."""
+    body, top = yield from _open(body, repairs)
+    if not batch:
+        return Parcel([Raw(body)], _field(top, "writeKey", repairs))
+    return _parcel(_split(top.batch), _fields(top, repairs))
 
 
-def _split(batch: Raw) -> list[Raw]:
+def parse_stored(text: bytes, repairs: Repairs) -> Steps[Parcel]:
+    """The same for an event or a batch from a file, which may hold any number of events."""
+    text, top = yield from _open(text, repairs)
     try:
-        if bytes(batch).count(b",") < MAX_REQUEST_EVENTS:
-            return _RAW_LIST.decode(batch)
-        return list(takewhile(bool, msgspec.structs.astuple(_bounded_list().decode(batch))))
+        events = _RAW_LIST.decode(top.batch)
     except msgspec.ValidationError:
-        raise BadBody("missing_batch", 'the body needs a "batch" list of events') from None
+        return Parcel([Raw(text)])
+    return _parcel(events, _fields(top, repairs))
 
 
-def _with_envelope(events: list[Any], top: Event) -> Parcel:
-    parcel = Parcel(events, top.get("writeKey"), top.get("sentAt"))
-    if shared := {key: top[key] for key in _SHARED if top.get(key) and type(top[key]) is dict}:
-        if _too_deep([shared]):
-            raise BadBody("too_deep", f"the envelope is over {MAX_EVENT_DEPTH} levels deep")
-        parcel.shared, parcel.shared_bytes = shared, len(codec.encode(shared))
-    return parcel
+def parts(parcel: Parcel) -> Iterator[Sequence[Envelope | Raw]]:
+    """The events, a millisecond's work at a time. Those that stay `Raw` wait for `unpack`."""
+    events: list[Any] = parcel.events
+    if not parcel.shared and not (events and type(events[0]) is Raw):
+        yield events
+        return
+    sizes = [parcel.shared_bytes + (len(e) if type(e) is Raw else 0) + 50 for e in events]
+    ends, start = list(accumulate(sizes, initial=0)), 0
+    while start < len(events):
+        stop = bisect_right(ends, ends[start] + _PART_BYTES) - 1
+        part = events[start : max(stop, start + 1)]
+        ordinary = stop > start and type(part[0]) is Raw and envelope.decode_many(part)
+        yield ordinary or part
+        start += len(part)
+
+
+def find_write_key(body: bytes) -> str | None:
+    """The write key in a body that could not be parsed."""
+    match = _WRITE_KEY.search(body)
+    return match[1].decode() if match else None
 
 
 def check_request_size(parcel: Parcel, body_bytes: int) -> None:
@@ -172,27 +129,54 @@ def check_request_size(parcel: Parcel, body_bytes: int) -> None:
         raise BadBody("too_large", message, too_large=True)
 
 
-def _too_deep(level: list[Any]) -> bool:
-    # get_referents lists the children of a whole level in C: 0.4 µs an event.
-    for _ in range(MAX_EVENT_DEPTH):
-        if not (level := gc.get_referents(*level)):
-            return False
-    return any(type(value) in (dict, list) for value in level)
-
-
-def _depth_rejection() -> Rejection:
-    return Rejection("too_deep", f"nested over {MAX_EVENT_DEPTH} levels deep")
-
-
-def _decode_huge_numbers(raw: Raw, repairs: Counter[str]) -> Any:
-    def or_null(text: str) -> float | None:
-        try:
-            return codec.parse_float(text)
-        except ValueError:
-            repairs["non_finite_number"] += 1
-            return None
-
+def _open(body: bytes, repairs: Repairs) -> Steps[tuple[bytes, _AnyBatch]]:
     try:
-        return msgspec.json.Decoder(float_hook=or_null).decode(raw)
-    except DECODE_ERRORS as error:
-        raise Rejection("undecodable", str(error).partition(" - at ")[0]) from None
+        body.decode()
+        top = _ANY_BATCH.decode(body)
+    except DECODE_ERRORS:
+        body = yield from repair(body, repairs)
+        try:
+            top = _ANY_BATCH.decode(body)
+        except DECODE_ERRORS as error:
+            raise BadBody("invalid_json", f"the body is not a JSON object: {error}") from None
+    yield
+    return body, top
+
+
+def _field(top: _AnyBatch, name: str, repairs: Repairs) -> Any:
+    if len(raw := getattr(top, name)) > MAX_EVENT_BYTES:
+        raise BadBody("too_large", f'"{name}" is over {MAX_EVENT_BYTES:,} bytes')
+    try:
+        return envelope.decode_value(raw, repairs)
+    except Rejection as error:
+        raise BadBody(error.reason, f'"{name}": {error.detail}') from None
+
+
+def _fields(top: _AnyBatch, repairs: Repairs) -> _OrdinaryBatch:
+    return _OrdinaryBatch([], *(_field(top, name, repairs) for name in top.__struct_fields__[1:]))
+
+
+@cache
+def _bounded_list() -> msgspec.json.Decoder[Any]:
+    """Decodes one element past the limit and skips the rest, where a list would build millions."""
+    slots = [(f"e{number}", Raw, None) for number in range(MAX_REQUEST_EVENTS + 1)]
+    return msgspec.json.Decoder(msgspec.defstruct("Bounded", slots, array_like=True, gc=False))
+
+
+def _split(batch: Raw) -> list[Raw]:
+    try:
+        if len(batch) < 1 << 20 or bytes(batch).count(b",") < MAX_REQUEST_EVENTS:
+            return _RAW_LIST.decode(batch)
+        return list(takewhile(bool, msgspec.structs.astuple(_bounded_list().decode(batch))))
+    except msgspec.ValidationError:
+        raise BadBody("missing_batch", 'the body needs a "batch" list of events') from None
+
+
+def _parcel(events: list[Envelope] | list[Raw], top: _OrdinaryBatch) -> Parcel:
+    parcel = Parcel(events, top.writeKey, top.sentAt)
+    given = ((key, getattr(top, key)) for key in _SHARED)
+    if shared := {key: value for key, value in given if value and type(value) is dict}:
+        if envelope.too_deep([shared]):
+            raise BadBody("too_deep", f"the envelope is over {MAX_EVENT_DEPTH} levels deep")
+        parcel.shared, parcel.shared_bytes = shared, len(codec.encode(shared))
+    return parcel

@@ -1,11 +1,11 @@
 """The ids of an event: whose it is, and what tells it from its retries."""
 
 import uuid
-from collections import Counter
 from typing import Any
 
+from gateway.events.repair import Repairs
 from gateway.events import codec
-from gateway.events.codec import Event
+from gateway.events.envelope import Envelope
 from gateway.events.record import Rejection
 
 # What careless code sends for "nobody". It is forwarded, but never taken for one user.
@@ -15,21 +15,23 @@ _FILLERS = str.maketrans("", "", "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uff
 
 def is_blank(text: str) -> bool:
     """Whether `text` has nothing but white space and invisible characters."""
+    if "!" <= text < "\x7f":
+        return False
     return not any(map(str.isprintable, "".join(text.translate(_FILLERS).split())))
 
 
-def _read_id(event: Event, key: str) -> str:
+def _read_id(event: Envelope, key: str) -> str:
     """The id under `key`, or "". A number becomes text, in the event too."""
-    value: Any = event.get(key)
+    value: Any = getattr(event, key)
     if isinstance(value, str):
-        return value if "!" <= value < "\x7f" or not is_blank(value) else ""
+        return "" if is_blank(value) else value
     if isinstance(value, int | float) and not isinstance(value, bool):
-        event[key] = text = codec.encode(value).decode()
+        setattr(event, key, text := codec.encode(value).decode())
         return text
     return ""
 
 
-def identify(event: Event, repairs: Counter[str]) -> tuple[str, str]:
+def identify(event: Envelope, repairs: Repairs) -> tuple[str, str]:
     """The event's user and messageId, making up the second if need be."""
     user, anonymous = _read_id(event, "userId"), _read_id(event, "anonymousId")
     if not (user or anonymous):
@@ -38,5 +40,5 @@ def identify(event: Event, repairs: Counter[str]) -> tuple[str, str]:
         repairs["junk_user_id"] += 1
         user = ""
     if not (message_id := _read_id(event, "messageId")):
-        event["messageId"] = message_id = str(uuid.uuid4())
+        event.messageId = message_id = str(uuid.uuid4())
     return user or anonymous, message_id

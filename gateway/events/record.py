@@ -1,4 +1,4 @@
-"""What the log keeps of each event. The field order is the stored format: only ever append."""
+"""What the log keeps of events. The order of fields is the stored format: only ever append."""
 
 from typing import Final, Literal
 
@@ -13,20 +13,40 @@ REJECTED: Final = "rejected"  # malformed
 Outcome = Literal["accepted", "dropped", "rejected"]
 
 
-class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    outcome: Outcome
-    # Accepted: the JSON that is forwarded. Dropped: as sent, with stamps. Rejected: as sent.
-    payload: bytes
+class Note(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """Goes with any event but one that is valid, accepted whole and sent to every destination."""
+
+    outcome: Outcome = ACCEPTED
     type: str = ""
     name: str = ""  # a track call's event, or a page's or screen's name
-    message_id: str = ""
-    user: str = ""  # userId, else anonymousId: what delivery keeps in order
-    plan_version: int | None = None  # None: not validated
     violations: bytes = b""  # the JSON list of `context.violationErrors`, if it has any
     withheld: tuple[str, ...] = ()  # destinations of its source that filter it out
     original: bytes = b""  # with stamps, where settings omitted something
     reason: str = ""  # why it was not accepted: a stable code
     detail: str = ""  # the same in words
+
+
+class Records(msgspec.Struct, array_like=True, gc=False):
+    """Consecutive events as columns, so that an ordinary one costs no object of its own."""
+
+    # Accepted: the JSON that is forwarded. Dropped: as sent, with stamps. Rejected: as sent.
+    payloads: list[bytes] = []
+    users: list[str] = []  # userId, else anonymousId: what delivery keeps in order
+    notes: dict[int, Note] = {}  # by index
+
+    def extend(self, later: "Records") -> None:
+        if later.notes:
+            shift = len(self.payloads)
+            self.notes.update({index + shift: note for index, note in later.notes.items()})
+        self.payloads += later.payloads
+        self.users += later.users
+
+    def select(self, indices: list[int]) -> "Records":
+        return Records(
+            [self.payloads[index] for index in indices],
+            [self.users[index] for index in indices],
+            {new: self.notes[old] for new, old in enumerate(indices) if old in self.notes},
+        )
 
 
 class Rejection(Exception):

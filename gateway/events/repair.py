@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Generator
 from typing import TypeVar
 
@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 # Work that may be long. It yields now and then, so that its driver can let others run.
 Steps = Generator[None, None, T]
+
+Repairs = defaultdict[str, int]  # how many of each kind
 
 _STEP = 2048
 _CUT_DEPTH = 2 * MAX_EVENT_DEPTH
@@ -34,7 +36,7 @@ def finish(steps: Steps[T]) -> T:
         return result
 
 
-def repair(body: bytes, repairs: Counter[str]) -> Steps[bytes]:
+def repair(body: bytes, repairs: Repairs) -> Steps[bytes]:
     """`body` as valid UTF-8 without NaN, Infinity or half an emoji; counts what it changed."""
     if body.startswith(codecs.BOM_UTF8):
         repairs["byte_order_mark"] += 1
@@ -56,7 +58,7 @@ def repair(body: bytes, repairs: Counter[str]) -> Steps[bytes]:
     return (yield from _repair_structure(mended, masked, repairs))
 
 
-def _repair_structure(body: bytearray, masked: bytes, repairs: Counter[str]) -> Steps[bytes]:
+def _repair_structure(body: bytearray, masked: bytes, repairs: Repairs) -> Steps[bytes]:
     """Non-finite numbers become null, and nesting that would overflow the decoder becomes text.
 
     The event around such nesting is still too deep and is rejected, but alone.

@@ -1,12 +1,12 @@
 """Takes a request's body from bytes to the log, without keeping other requests waiting."""
 
 import asyncio
-from collections import Counter
+from collections.abc import Awaitable
 from dataclasses import dataclass
-from time import perf_counter, time_ns
+from time import perf_counter
 from typing import Any, TypeVar
 
-from gateway.admission import Admission, Source, rejected
+from gateway.admission import Admission, Call
 from gateway.config.load import Setup
 from gateway.config.routing import Router
 from gateway.events.body import (
@@ -15,19 +15,22 @@ from gateway.events.body import (
     find_write_key,
     parse_carefully,
     parse_quickly,
+    parts,
 )
-from gateway.events.record import Record
-from gateway.events.repair import Steps
+from gateway.events.record import REJECTED, Note, Records
+from gateway.events.repair import Repairs, Steps
 from gateway.ingest.bodies import overloaded
 from gateway.ingest.replies import Refusal
+from gateway.sources import Source
 from gateway.store.blocks import Request, Route
 from gateway.store.log import Log
 from gateway.store.retention import Retention
 
 T = TypeVar("T")
 
-_TURN_SECONDS = 0.004  # a request that has run for this long lets the others go first
-_SLICE_BYTES = 1 << 20  # a long request is stored in parts, since annotations can multiply it
+_TURN_SECONDS = 0.004
+_SMALL_BYTES = 16 << 10  # a body up to this size does not queue for its turn
+_SLICE_BYTES = 1 << 20  # a long request is stored in slices, since annotations can multiply it
 _MAX_HELD_BYTES = 64 << 20  # in bodies that are being worked on or wait for their commit
 
 
@@ -40,19 +43,12 @@ class Entrance:
     enabled: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    """What a route says about the events that it is sent."""
-
-    kind: str | None = None  # None: a batch, whose events name their own types
-    device_clock: bool = False
-
-
 class Intake:
     def __init__(self, store: Log, retention: Retention) -> None:
         self._log, self._retention = store, retention
         self._entrances: dict[str, Entrance] = {}
         self._held_bytes = self._request_id = 0
+        self._turns = asyncio.Lock()
         self.closing = False
 
     def configure(self, setup: Setup) -> None:
@@ -88,50 +84,72 @@ class Intake:
         return entrance
 
     async def take(
-        self, body: bytes, entrance: Entrance | None, call: Call, ip: str, repairs: Counter[str]
+        self, body: bytes, entrance: Entrance | None, call: Call, ip: str, repairs: Repairs
     ) -> None:
         """Returns once the events are on disk. Without an `entrance`, the key is in the body."""
         if self.closing:
             raise Refusal(503, "shutting_down", "the gateway is shutting down")
-        if self._held_bytes + len(body) > _MAX_HELD_BYTES * (1 if len(body) > _SLICE_BYTES else 2):
+        size, batch, now = len(body), call.kind is None, self._log.clock()
+        if self._held_bytes + size > _MAX_HELD_BYTES * (1 if size > _SLICE_BYTES else 2):
             raise overloaded()
-        self._held_bytes += len(body)
-        now = self._log.clock()
-        request_id = self._request_id = max(self._request_id + 1, time_ns() // 1000)
+        self._held_bytes += size
+        request_id = self._request_id = max(self._request_id + 1, now * 1000)
         try:
+            if size > _SMALL_BYTES:
+                await self._turn()
             try:
-                batch = call.kind is None
-                parcel = parse_quickly(body, batch) or await _in_turns(
+                parcel = parse_quickly(body, batch) or await self._in_turns(
                     parse_carefully(body, batch, repairs)
                 )
                 if batch:
-                    check_request_size(parcel, len(body))
+                    check_request_size(parcel, size)
             except BadBody as error:
-                if error.too_large:
-                    raise Refusal(413, error.code, error.message) from None
-                await self._keep_unusable(body, entrance, error, Request(request_id, now, "", 1))
-                raise Refusal(400, error.code, error.message) from None
+                if not error.too_large:
+                    await self._keep_unusable(body, entrance, error, Request(request_id, now, 1))
+                raise Refusal(413 if error.too_large else 400, error.code, error.message) from None
             entrance = entrance or self.enter(parcel.write_key)
-            source = entrance.source
-            admit = Admission(source, parcel, now, ip, repairs, call.kind, call.device_clock).admit
-            records: list[Record] = []
-            size, turn_ends, last = 0, perf_counter() + _TURN_SECONDS, len(parcel.events) - 1
-            for index in range(last + 1):
-                records.append(record := admit(index))
-                size += len(record.payload) + len(record.violations) + 100
-                if size > _SLICE_BYTES or index == last:
-                    request = Request(request_id, now, source.plan_id, len(records))
-                    if repairs:
-                        self._log.count_with_arrivals("repair", source.name, repairs)
-                        repairs.clear()
-                    if not await self._log.append(entrance.route, request, records, size):
-                        raise _cannot_store()
-                    records, size, turn_ends = [], 0, perf_counter() + _TURN_SECONDS
-                elif perf_counter() > turn_ends:
-                    await asyncio.sleep(0)
-                    turn_ends = perf_counter() + _TURN_SECONDS
+            admission = Admission(entrance.source, parcel, call, now, ip, repairs)
+            count, records, identities = len(parcel.events), None, []
+            for part in parts(parcel):
+                end, events = admission.done + len(part), iter(part)
+                while admission.done < end:
+                    if records is None:
+                        records, identities = admission.admit(events)
+                    else:
+                        more, their_identities = admission.admit(events)
+                        records.extend(more)
+                        identities += their_identities
+                    if admission.done < count:
+                        if sum(map(len, records.payloads)) > _SLICE_BYTES:
+                            if not await self._append(
+                                entrance, admission, request_id, records, identities
+                            ):
+                                raise _cannot_store()
+                            records = None
+                        await self._turn()
+            parcel.events.clear()  # freed while they are still in the processor's cache
+            if records and not await self._append(
+                entrance, admission, request_id, records, identities
+            ):
+                raise _cannot_store()
         finally:
-            self._held_bytes -= len(body)
+            self._held_bytes -= size
+
+    def _append(
+        self,
+        entrance: Entrance,
+        admission: Admission,
+        request_id: int,
+        records: Records,
+        identities: list[str],
+    ) -> Awaitable[bool]:
+        source = entrance.source
+        if admission.repairs:
+            self._log.count_with_arrivals("repair", source.name, admission.repairs)
+            admission.repairs.clear()
+        count = len(identities)
+        request = Request(request_id, admission.now, count, source.plan_id, source.plan_version)
+        return self._log.append(entrance.route, request, records, identities)
 
     async def _keep_unusable(
         self, body: bytes, entrance: Entrance | None, error: BadBody, request: Request
@@ -140,23 +158,28 @@ class Intake:
         if entrance is None and (key := find_write_key(body)) in self._entrances:
             entrance = self.enter(key)
         if entrance is not None:
-            record = rejected(body, error.code, error.message)
-            if not await self._log.append(entrance.route, request, [record], len(body)):
+            note = Note(REJECTED, reason=error.code, detail=error.message)
+            records = Records([body], [""], {0: note})
+            if not await self._log.append(entrance.route, request, records, [""]):
                 raise _cannot_store()
+
+    async def _turn(self) -> None:
+        """Long work queues here, so that the loop serves everything else between two pieces."""
+        async with self._turns:
+            await asyncio.sleep(0)
+
+    async def _in_turns(self, steps: Steps[T]) -> T:
+        turn_ends = perf_counter() + _TURN_SECONDS
+        try:
+            while True:
+                next(steps)
+                if perf_counter() > turn_ends:
+                    await self._turn()
+                    turn_ends = perf_counter() + _TURN_SECONDS
+        except StopIteration as done:
+            result: T = done.value
+            return result
 
 
 def _cannot_store() -> Refusal:
     return Refusal(503, "storage_failed", "the events could not be stored; send them again")
-
-
-async def _in_turns(steps: Steps[T]) -> T:
-    turn_ends = perf_counter() + _TURN_SECONDS
-    try:
-        while True:
-            next(steps)
-            if perf_counter() > turn_ends:
-                await asyncio.sleep(0)
-                turn_ends = perf_counter() + _TURN_SECONDS
-    except StopIteration as done:
-        result: T = done.value
-        return result

@@ -1,24 +1,123 @@
-"""The public listener, on aiohttp's low-level server."""
+"""The public listener: aiohttp's server, with a leaner loop for each connection.
 
-from aiohttp import web
+aiohttp still parses, buffers, limits and times out. What is left out is the task, request object
+and response object that it builds for every request, which cost more than one event does.
+"""
 
-from gateway.ingest.replies import cors_headers
+import asyncio
+from contextlib import suppress
+from functools import lru_cache
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import HttpVersion11, StreamReader, web
+from aiohttp.http import HttpProcessingError, RawRequestMessage
+
+from gateway.ingest.replies import Refusal, Reply, cors_headers
 from gateway.ingest.routes import Routes
+from gateway.logs import Throttle
+
+_LINGER_SECONDS = 10
+_MAX_CACHED_BYTES = 256
 
 
-def make_server(routes: Routes, keepalive_timeout: float) -> web.Server:
-    async def handle(request: web.BaseRequest) -> web.Response:
-        reply = await routes.answer(request._message, request.content, request.remote or "")
-        origin = request.headers.get("Origin")
-        headers = reply.headers + cors_headers(origin) if origin else reply.headers
-        return web.Response(
-            status=reply.status, body=reply.body, content_type=reply.content_type, headers=headers
+class Listener(web.Server):
+    def __init__(self, routes: Routes, keepalive_timeout: float) -> None:
+        super().__init__(None)  # type: ignore[arg-type]
+        self.routes, self._keepalive_timeout = routes, keepalive_timeout
+        self.throttle = Throttle()
+
+    def __call__(self) -> web.RequestHandler:
+        return _Connection(
+            self,
+            loop=self._loop,
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,  # aiohttp would take a cut gzip stream for a shorter body
+            keepalive_timeout=self._keepalive_timeout,
+            max_line_size=32768,  # a pixel's event is in its address
         )
 
-    return web.Server(
-        handle,
-        access_log=None,
-        auto_decompress=False,
-        keepalive_timeout=keepalive_timeout,
-        max_line_size=32768,
-    )
+
+class _Connection(web.RequestHandler):
+    _manager: Listener | None
+    _parser: Any
+
+    async def start(self) -> None:
+        try:
+            if listener := self._manager:
+                await self._serve(listener)
+        finally:
+            self.force_close()
+
+    async def _serve(self, listener: Listener) -> None:
+        loop, routes, messages = self._loop, listener.routes, self._messages
+        peer = self.peername[0] if self.peername else ""
+        while not self._force_close:
+            if not messages:
+                self._waiter = loop.create_future()
+                await self._waiter
+                self._waiter = None
+            request, body = messages.popleft()
+            if self._parser is not None:
+                self._parser.message_consumed()
+            if self._buffer_paused and len(messages) <= self._msg_queue_resume_size:
+                self._resume_reading_if_drained()
+            if not isinstance(request, RawRequestMessage):
+                refusal = Refusal(400, "invalid_http", "this is not a valid HTTP request")
+                self._write(_render(routes.refuse(refusal), None, "close"))
+                return
+            if not body.is_eof() and request.headers.get("Expect", "").lower() == "100-continue":
+                self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            try:
+                reply = await routes.answer(request, body, peer)
+            except Exception as error:
+                listener.throttle.warn("crash", "a request crashed", exc_info=error)
+                reply = routes.refuse(Refusal(500, "internal_error", "the gateway failed"))
+            last = request.should_close or self._upgraded or not (self._keepalive and body.is_eof())
+            connection = "close" if last else "" if request.version == HttpVersion11 else "keep-alive"
+            origin = request.headers.get("Origin")
+            small = len(reply.body) + len(origin or "") <= _MAX_CACHED_BYTES
+            text = (_render_again if small else _render)(reply, origin, connection)
+            self._write(text.removesuffix(reply.body) if request.method == "HEAD" else text)
+            if last:
+                if reply.status != 408:
+                    await _linger(body)
+                return
+            if self._paused:
+                with suppress(ConnectionError):
+                    await self._drain_helper()
+            self._next_keepalive_close_time = closes = loop.time() + self._keepalive_timeout
+            if self._keepalive_handle is None:
+                self._keepalive_handle = loop.call_at(closes, self._process_keepalive)
+
+    def _write(self, text: bytes) -> None:
+        if self.transport is not None and not self.transport.is_closing():
+            self.transport.write(text)
+
+    def close(self) -> None:
+        """At shutdown. Unlike aiohttp's, it lets a body that is under way arrive."""
+        if self._waiter:
+            super().close()
+        self._keepalive = False
+
+
+def _render(reply: Reply, origin: str | None, connection: str) -> bytes:
+    """Echoed values hold no line breaks: the parser refuses a request that has any."""
+    headers = [*reply.headers, *(cors_headers(origin) if origin else ())]
+    if reply.status != HTTPStatus.NO_CONTENT:
+        headers += ("Content-Type", reply.content_type), ("Content-Length", str(len(reply.body)))
+    if connection:
+        headers.append(("Connection", connection))
+    lines = (f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}", *map(": ".join, headers))
+    return "\r\n".join((*lines, "\r\n")).encode(errors="surrogateescape") + reply.body
+
+
+_render_again = lru_cache(maxsize=256)(_render)
+
+
+async def _linger(body: StreamReader) -> None:
+    """Closing on unread bytes resets the connection, and the sender would miss our reply."""
+    with suppress(TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            while not body.at_eof():
+                await body.readany()

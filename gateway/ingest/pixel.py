@@ -1,18 +1,19 @@
 """An image request's query as an event."""
 
 import base64
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from gateway.events.body import BadBody, parse_carefully, unpack
+from gateway.events.repair import Repairs
+from gateway.events.body import BadBody, parse_carefully
+from gateway.events.envelope import decode_value
 from gateway.events.codec import encode
 from gateway.events.limits import MAX_EVENT_DEPTH
 from gateway.events.record import Rejection
 from gateway.events.repair import finish
 
 
-def event_body(query: Iterable[tuple[str, str]], reads_data: bool, repairs: Counter[str]) -> bytes:
+def event_body(query: Iterable[tuple[str, str]], reads_data: bool, repairs: Repairs) -> bytes:
     """Keys become text fields and dots nest, on top of the JSON in `data` if the route has that.
 
     `data` that cannot be read is returned as it is, to be quarantined like any broken body.
@@ -25,7 +26,8 @@ def event_body(query: Iterable[tuple[str, str]], reads_data: bool, repairs: Coun
         try:
             # Both alphabets, with or without padding; a bare + in a query reads as a space.
             body = base64.b64decode(body.replace(b" ", b"+") + b"==", altchars=b"-_")
-            event = unpack(finish(parse_carefully(body, False, repairs)).events[0], 0, repairs)
+            mended: Any = finish(parse_carefully(body, False, repairs)).events[0]
+            event = decode_value(mended, repairs)
         except (ValueError, BadBody, Rejection):
             return body
     for key, value in pairs:

@@ -7,7 +7,7 @@ import msgspec
 _RETRY_SECONDS = "2"
 
 
-class Reply(msgspec.Struct, frozen=True, gc=False):
+class Reply(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     status: int
     body: bytes = b""
     content_type: str = "application/json"

@@ -1,6 +1,6 @@
 """The public listener's routes. None redirects: some SDKs would count that as delivered."""
 
-from collections import Counter
+from collections import defaultdict
 from importlib.metadata import version
 
 from aiohttp import StreamReader
@@ -11,7 +11,9 @@ from gateway.config.load import Setup
 from gateway.events.record import EVENT_TYPES
 from gateway.ingest import pixel, sdk_settings
 from gateway.ingest.bodies import BodyReader, inflate
-from gateway.ingest.intake import Call, Intake
+from gateway.admission import Call
+from gateway.events.repair import Repairs
+from gateway.ingest.intake import Intake
 from gateway.ingest.replies import PIXEL, SUCCESS, Refusal, Reply, json_reply, preflight
 from gateway.ingest.senders import Proxies, basic_user
 from gateway.logs import Throttle
@@ -58,15 +60,16 @@ class Routes:
             if encoding := headers.get("Content-Encoding"):
                 body = inflate(body, encoding)
             ip = self._proxies.client(peer, headers.getall("X-Forwarded-For", ()))
-            await self._intake.take(body, entrance, call, ip, Counter())
+            await self._intake.take(body, entrance, call, ip, defaultdict(int))
         except Refusal as refusal:
-            self._count(refusal)
-            return PIXEL if path in _PIXELS and not refusal.is_temporary else refusal.reply()
+            reply = self.refuse(refusal)
+            return PIXEL if path in _PIXELS and not refusal.is_temporary else reply
         return SUCCESS
 
-    def _count(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: Refusal) -> Reply:
         self._log.progress.counts["refused", "", refusal.code] += 1
         self._throttle.warn(refusal.code, "refused a request", reason=refusal.code)
+        return refusal.reply()
 
     @staticmethod
     def _key_outside_body(request: RawRequestMessage) -> str | None:
@@ -95,7 +98,7 @@ class Routes:
     async def _take_pixel(self, request: RawRequestMessage, path: str, peer: str) -> None:
         key = self._key_outside_body(request)
         entrance = None if key is None else self._intake.enter(key)
-        repairs: Counter[str] = Counter()
+        repairs: Repairs = defaultdict(int)
         body = pixel.event_body(request.url.query.items(), path.startswith("/v1"), repairs)
         ip = self._proxies.client(peer, request.headers.getall("X-Forwarded-For", ()))
         await self._intake.take(body, entrance, _PIXELS[path], ip, repairs)

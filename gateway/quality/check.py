@@ -1,12 +1,12 @@
 """Runs a file of events through the gateway's own admission, and sums up what it finds."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
 import msgspec
 
+from gateway.events.repair import Repairs
 from gateway.admission import Admission, Source
 from gateway.config.routing import Router
 from gateway.events.record import REJECTED, Record
@@ -41,7 +41,7 @@ class Summary(msgspec.Struct):
 
 
 def check_events(
-    validator: Validator, pieces: Iterable[Piece], repairs: Counter[str], now: int
+    validator: Validator, pieces: Iterable[Piece], repairs: Repairs, now: int
 ) -> Summary:
     source = Source("", validator, Settings(), Router({}))
     summary, findings = Summary(validator.plan.name), _Findings()

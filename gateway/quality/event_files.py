@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -10,6 +9,7 @@ from typing import BinaryIO
 
 import msgspec
 
+from gateway.events.repair import Repairs
 from gateway.events.body import BadBody, Parcel, parse_quickly, parse_stored
 from gateway.events.codec import DECODE_ERRORS
 from gateway.events.repair import finish, repair
@@ -25,7 +25,7 @@ class Piece:
 
 
 def read_pieces(
-    stream: BinaryIO, repairs: Counter[str], advance: Callable[[int], None]
+    stream: BinaryIO, repairs: Repairs, advance: Callable[[int], None]
 ) -> Iterator[Piece]:
     """JSON Lines are read as they come, anything else whole. `advance` hears the bytes done."""
     head = [stream.readline().removeprefix(codecs.BOM_UTF8)]
@@ -45,7 +45,7 @@ def read_pieces(
 
 
 def _read_whole(
-    text: bytes, repairs: Counter[str], advance: Callable[[int], None]
+    text: bytes, repairs: Repairs, advance: Callable[[int], None]
 ) -> Iterator[Piece]:
     try:
         values = _VALUES.decode_lines(text)
@@ -71,7 +71,7 @@ def _read_whole(
         done += len(value)
 
 
-def _parcel(text: bytes, repairs: Counter[str]) -> Parcel | str:
+def _parcel(text: bytes, repairs: Repairs) -> Parcel | str:
     if (parcel := parse_quickly(text, batch=False)) and "batch" not in parcel.events[0]:
         return parcel
     if text.lstrip().startswith(b"["):

@@ -4,7 +4,7 @@ import msgspec
 import xxhash
 import zstandard
 
-from gateway.events.record import Record
+from gateway.events.record import Note, Records
 
 UNREADABLE = (zstandard.ZstdError, msgspec.DecodeError, TypeError, MemoryError)
 
@@ -23,20 +23,30 @@ class Request(msgspec.Struct, array_like=True, gc=False):
 
     id: int  # unique; a long request has a run in several blocks
     at: int  # when it was received, in Unix milliseconds
-    plan: str  # the plan's id, or ""
     count: int
+    plan: str = ""  # the id of the plan that judged it, if any
+    plan_version: int = 0
 
 
 class Block(msgspec.Struct, array_like=True):
     first: int  # the offset of its first record
     route: Route
     requests: list[Request]
-    records: list[Record]
+    records: Records
     size: int = 0  # of its payloads
 
     @property
     def end(self) -> int:
-        return self.first + len(self.records)
+        return self.first + len(self.records.payloads)
+
+
+class Copy(msgspec.Struct, array_like=True):
+    """An event in quarantine, or a dead letter."""
+
+    payload: bytes
+    user: str
+    note: Note | None = None
+    request: Request | None = None
 
 
 class Packer:
@@ -48,7 +58,7 @@ class Packer:
         self._encode = msgspec.msgpack.Encoder().encode
         self._decode = msgspec.msgpack.Decoder(Block).decode
 
-    def pack(self, value: Block | Record) -> bytes:
+    def pack(self, value: Block | Copy) -> bytes:
         return self._compress(self._encode(value))
 
     def unpack(self, body: bytes) -> Block:

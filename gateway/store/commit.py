@@ -1,14 +1,15 @@
 """Everything that goes to disk in one transaction."""
 
 import sqlite3
+from bisect import bisect_right
 from collections import Counter
+from itertools import accumulate
 from dataclasses import dataclass, field
 
 import msgspec
 
-from gateway.events.limits import MAX_NAME
-from gateway.events.record import ACCEPTED, REJECTED, Record
-from gateway.store.blocks import Block, Packer, Request, Route
+from gateway.events.record import ACCEPTED, REJECTED, Note, Records
+from gateway.store.blocks import Block, Copy, Packer, Request, Route
 from gateway.store.database import transaction
 from gateway.store.dedup import Chunk
 from gateway.store.ledger import OFFSETS, Counts, add_counts
@@ -23,7 +24,7 @@ class DeadLetter:
     destination: str
     source: str
     offset: int
-    record: Record
+    copy: Copy
     reason: str
 
 
@@ -55,17 +56,17 @@ class Arrivals:
         self.counts: Counts = Counter()
         self._open: dict[Route, Block] = {}
 
-    def add(self, route: Route, request: Request, fresh: list[Record], size: int) -> None:
+    def add(self, route: Route, request: Request, fresh: Records) -> None:
         self.received[route.source] = self.received.get(route.source, 0) + request.count
-        if fresh:
+        if fresh.payloads:
             block = self._open.get(route)
             if block is None or block.size >= _BLOCK_BYTES:
-                block = self._open[route] = Block(0, route, [], [])
+                block = self._open[route] = Block(0, route, [], Records())
                 self.blocks.append(block)
-            request.count = len(fresh)
+            request.count = len(fresh.payloads)
             block.requests.append(request)
-            block.records += fresh
-            block.size += size
+            block.records.extend(fresh)
+            block.size += sum(map(len, fresh.payloads))
 
 
 class Commit:
@@ -74,34 +75,43 @@ class Commit:
     ) -> None:
         self.blocks, self.counts = arrivals.blocks, arrivals.counts
         self._now, self._progress, self._seen = now, progress, seen
-        self._set_aside: list[tuple[int, str, Record]] = []
+        self._set_aside: list[tuple[int, str, Note, Copy]] = []
         self.counts.update(progress.counts)
         for source, received in arrivals.received.items():
             self.counts["source", source, "received"] += received
             self.counts["source", source, "duplicate"] += received  # less the blocks, below
         for block in self.blocks:
-            block.first, head = head, head + len(block.records)
+            block.first, head = head, head + len(block.records.payloads)
             self._tally(block)
         self.head = head
 
     def _tally(self, block: Block) -> None:
-        counts, source, accepted = self.counts, block.route.source, len(block.records)
+        counts, source, notes = self.counts, block.route.source, block.records.notes
+        accepted = block.end - block.first
         counts[OFFSETS] += accepted
         counts["source", source, "duplicate"] -= accepted
-        counts["source", source, "violating"] += len([1 for r in block.records if r.violations])
-        for index, record in [p for p in enumerate(block.records) if p[1].reason or p[1].withheld]:
-            for destination in record.withheld:
-                counts["destination", destination, "filtered"] += 1
-            if record.outcome != ACCEPTED:
-                accepted -= 1
-                counts["source", source, record.outcome] += 1
-                counts[record.outcome, source, record.reason] += 1
-                self._set_aside.append((block.first + index, source, record))
-            if record.outcome == REJECTED:  # only quarantine holds it: junk must not evict history
-                block.records[index] = Record(REJECTED, b"", reason=record.reason)
+        counts["source", source, "violating"] += len([1 for n in notes.values() if n.violations])
+        for destination in [name for note in notes.values() for name in note.withheld]:
+            counts["destination", destination, "filtered"] += 1
+        if refused := [index for index, note in notes.items() if note.outcome != ACCEPTED]:
+            self._quarantine(block, refused)
+            accepted -= len(refused)
         counts["source", source, "accepted"] += accepted
         for destination in block.route.destinations:
             counts["destination", destination, "routed"] += accepted
+
+    def _quarantine(self, block: Block, indices: list[int]) -> None:
+        source, records = block.route.source, block.records
+        ends = list(accumulate(request.count for request in block.requests))
+        for index in indices:
+            note, request = records.notes[index], block.requests[bisect_right(ends, index)]
+            self.counts["source", source, note.outcome] += 1
+            self.counts[note.outcome, source, note.reason] += 1
+            copy = Copy(records.payloads[index], records.users[index], note, request)
+            self._set_aside.append((block.first + index, source, note, copy))
+            if note.outcome == REJECTED:  # only quarantine holds it: junk must not evict history
+                records.payloads[index] = b""
+                records.notes[index] = Note(REJECTED, reason=note.reason)
 
     def write(self, db: sqlite3.Connection, packer: Packer, new_routes: set[Route]) -> int:
         """Returns about how many bytes it added."""
@@ -121,37 +131,18 @@ class Commit:
         return copies + sum(len(row[-1]) + _ROW_BYTES for row in rows)
 
     def _write_copies(self, db: sqlite3.Connection, packer: Packer) -> None:
-        for offset, source, record in self._set_aside:
-            body, name = packer.pack(record), record.name[:MAX_NAME]
-            size = len(body) + len(name) + _ROW_BYTES
-            db.execute(
-                "INSERT INTO quarantine VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (
-                    offset,
-                    self._now,
-                    size,
-                    source,
-                    record.outcome,
-                    record.reason,
-                    record.type,
-                    name,
-                    body,
-                ),
-            )
+        for offset, source, note, copy in self._set_aside:
+            size = len(body := packer.pack(copy)) + len(note.name) + _ROW_BYTES
+            about = (source, note.outcome, note.reason, note.type, note.name)
+            row = (offset, self._now, size, *about, body)
+            db.execute("INSERT INTO quarantine VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
             self._count_copy("quarantine", size)
         for letter in self._progress.dead_letters:
-            size = len(body := packer.pack(letter.record)) + _ROW_BYTES
+            size = len(body := packer.pack(letter.copy)) + _ROW_BYTES
+            origin = (letter.destination, letter.source, letter.offset, letter.reason)
             db.execute(
                 "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (
-                    self._now,
-                    size,
-                    letter.destination,
-                    letter.source,
-                    letter.offset,
-                    letter.reason,
-                    body,
-                ),
+                (self._now, size, *origin, body),
             )
             self._count_copy("dead_letters", size)
 

@@ -8,14 +8,12 @@ import sqlite3
 from collections import deque
 from dataclasses import dataclass
 
-import msgspec
 from xxhash import xxh3_128_digest
 
-from gateway.events.record import REJECTED, Record
+from gateway.events.record import Records
 
 KEY_BYTES = 16
 _CHUNK_BYTES = 2048  # a smaller row is topped up, so that quiet traffic does not make millions
-_encode = msgspec.msgpack.Encoder().encode
 
 
 @dataclass(slots=True)
@@ -48,23 +46,23 @@ class SeenEvents:
                 buckets[keys[start] << 8 | keys[start + 1]] += keys[start : start + KEY_BYTES]
             self._keep(Chunk(number, 0, at, keys))
 
-    def sift(self, source: str, records: list[Record]) -> list[Record]:
+    def sift(self, records: Records, identities: list[str]) -> Records:
         """The records that are not duplicates. They count as seen from now on."""
         if not (self.max_events and self.window):
             return records
-        buckets, unsaved, fresh = self._buckets, self._unsaved, []
-        for record in records:
-            if record.outcome != REJECTED:
-                key = xxh3_128_digest(
-                    _encode((source, record.type, record.name, record.message_id))
-                )
+        buckets, unsaved, duplicates = self._buckets, self._unsaved, set()
+        for index, identity in enumerate(identities):
+            if identity:
+                key = xxh3_128_digest(identity.encode())
                 bucket = buckets[key[0] << 8 | key[1]]
                 if bucket.find(key) >= 0:
-                    continue
-                bucket += key
-                unsaved.append(key)
-            fresh.append(record)
-        return fresh
+                    duplicates.add(index)
+                else:
+                    bucket += key
+                    unsaved.append(key)
+        if duplicates:
+            return records.select([i for i in range(len(identities)) if i not in duplicates])
+        return records
 
     def prepare(self, now: int) -> tuple[Chunk | None, int]:
         """The row that saves the new keys, and how many they are. Follow with `saved` or `undo`."""

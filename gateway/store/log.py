@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from gateway.events.record import Record
+from gateway.events.record import Records
 from gateway.logs import Throttle, log
 from gateway.store import reading
 from gateway.store.blocks import Block, Packer, Request, Route
@@ -76,10 +76,10 @@ class Log:
         self.head = max(self.ledger.counts[OFFSETS], stored, *cursors)
 
     def append(
-        self, route: Route, request: Request, records: list[Record], size: int
+        self, route: Route, request: Request, records: Records, identities: list[str]
     ) -> asyncio.Future[bool]:
         """Store what is not a duplicate. The result says whether it is safely on disk."""
-        self._arrivals.add(route, request, self.seen.sift(route.source, records), size)
+        self._arrivals.add(route, request, self.seen.sift(records, identities))
         return self.save()
 
     def count_with_arrivals(self, scope: str, name: str, counts: dict[str, int]) -> None:

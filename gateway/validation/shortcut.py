@@ -1,6 +1,6 @@
-"""A msgspec type that accepts ordinary conforming events, four times quicker than the authority.
+"""msgspec types that accept ordinary conforming events, far quicker than the authority.
 
-It only ever says "valid" or "ask the authority": wherever msgspec's meaning could be looser than
+They only ever say "valid" or "ask the authority": wherever msgspec's meaning could be looser than
 JSON Schema's, the type is narrower, or there is none.
 """
 
@@ -27,16 +27,46 @@ _KNOWN = {
 _MAX_PARTS = 5000
 _MAX_DEPTH = 24
 _SAFE_INTEGER = 2**53
+_SECTIONS = ("properties", "traits")
+_SCALAR: Any = str | int | float | bool | None
+_SHALLOW: Any = _SCALAR | list[_SCALAR | dict[str, _SCALAR]] | dict[str, _SCALAR | list[_SCALAR]]
 
 
 class _Inexpressible(Exception):
     pass
 
 
-def build_shortcut(root: Schema) -> Any:
-    """A type to which only events that satisfy `root` convert, or None."""
+def message_type(root: Schema) -> Any:
+    """A type to which only decoded events that satisfy `root` convert, or None."""
+    return _build(_Builder(root, sealed=False), root)
+
+
+def section_type(root: Schema) -> tuple[str, Any] | None:
+    """For a rule that speaks only of `properties` or of `traits`: which, and a type for its bytes.
+
+    The type is sealed: it skips no value and has a bounded depth, so bytes that decode as it are
+    also known to be clean enough to forward.
+    """
+    described = {
+        name: schema
+        for name, schema in root.get("properties", {}).items()
+        if schema is False or (schema is not True and _keywords(schema))
+    }
+    if (
+        len(described) != 1
+        or (section := next(iter(described))) not in _SECTIONS
+        or not _keywords(root) <= {"type", "properties", "required"}
+        or "object" not in (types_of(root) or TYPES)
+        or not {section}.issuperset(root.get("required", ()))
+    ):
+        return None
+    shape = _build(_Builder(root, sealed=True), described[section])
+    return None if shape is None else (section, shape)
+
+
+def _build(builder: "_Builder", schema: Any) -> Any:
     try:
-        shape = _Builder(root).build(root, 0)
+        shape = builder.build(schema, 0)
         msgspec.json.Decoder(shape)  # msgspec checks a type when it is first used
     except (_Inexpressible, TypeError, ValueError):
         return None
@@ -54,8 +84,8 @@ def _union(options: list[Any]) -> Any:
 
 
 class _Builder:
-    def __init__(self, root: Schema) -> None:
-        self._root = root
+    def __init__(self, root: Schema, sealed: bool) -> None:
+        self._root, self._sealed = root, sealed
         self._parts = 0
 
     def build(self, schema: Any, depth: int) -> Any:
@@ -63,7 +93,7 @@ class _Builder:
         if schema is False or depth > _MAX_DEPTH or self._parts > _MAX_PARTS:
             raise _Inexpressible
         if schema is True or not (keywords := _keywords(schema)):
-            return Any
+            return _SHALLOW if self._sealed else Any
         if keywords == {"$ref"}:
             return self.build(resolve(self._root, schema["$ref"])[1], depth + 1)
         types = types_of(schema) or list(TYPES)
@@ -107,6 +137,9 @@ class _Builder:
         closed = any(schema.get(keyword, True) not in (True, {}) for keyword in others)
         if closed and not required <= declared.keys():
             raise _Inexpressible
+        if self._sealed and not (closed or declared or required):
+            return dict[str, _SHALLOW]
+        closed |= self._sealed
         fields: list[Any] = []
         names: dict[str, str] = {}
         for key, inner in (dict.fromkeys(required, True) | declared).items():

@@ -1,0 +1,153 @@
+"""An event in memory: the fields that SDKs send, with its properties and traits still as bytes."""
+
+import gc
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Raw, UnsetType
+
+from gateway.events import codec
+from gateway.events.codec import DECODE_ERRORS, Event
+from gateway.events.limits import MAX_EVENT_BYTES, MAX_EVENT_DEPTH
+from gateway.events.record import Rejection
+from gateway.events.repair import Repairs, finish, repair
+
+Text = str | None | UnsetType
+Fields = dict[str, Any] | None | UnsetType
+
+
+class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """An ordinary event. Any other fails to decode as this, and becomes a `Loose`."""
+
+    type: Text = UNSET
+    event: Text = UNSET
+    name: Text = UNSET
+    category: Text = UNSET
+    messageId: Text = UNSET
+    userId: Text = UNSET
+    anonymousId: Text = UNSET
+    previousId: Text = UNSET
+    groupId: Text = UNSET
+    # The sections. Decoding only finds where they end: bad UTF-8, numbers out of range and deep
+    # nesting stay in them until a rule's own decoder or `decode_sections` has read them.
+    properties: Raw = UNSET  # type: ignore[assignment]
+    traits: Raw = UNSET  # type: ignore[assignment]
+    context: Fields = UNSET
+    integrations: Fields = UNSET
+    _metadata: Fields = UNSET
+    channel: Text = UNSET
+    writeKey: Text = UNSET
+    timestamp: Text = UNSET
+    originalTimestamp: Text = UNSET
+    sentAt: Text = UNSET
+    receivedAt: Text = UNSET
+    request_ip: Text = UNSET
+
+
+class Loose(Envelope, dict=True, gc=True):
+    """Any JSON object, fully decoded. Its fields may hold values of any type."""
+
+
+_FIELDS = Envelope.__struct_fields__
+_KNOWN = frozenset(_FIELDS)
+_nested_parts = attrgetter("context", "integrations", "_metadata")
+_decode_one = msgspec.json.Decoder(Envelope, float_hook=codec.parse_float).decode
+_decode_many = msgspec.json.Decoder(list[Envelope], float_hook=codec.parse_float).decode
+
+
+def loosen(event: Event) -> Loose:
+    loose = Loose(**{key: event[key] for key in _KNOWN.intersection(event)})
+    vars(loose)["others"] = {key: value for key, value in event.items() if key not in _KNOWN}
+    return loose
+
+
+def as_event(envelope: Envelope) -> Event:
+    fields = zip(_FIELDS, msgspec.structs.astuple(envelope), strict=True)
+    event = {key: value for key, value in fields if value is not UNSET}
+    return event if type(envelope) is Envelope else event | vars(envelope)["others"]
+
+
+def on_one_line(text: bytes) -> bytes:
+    """Sections are forwarded as they came, and JSON Lines cannot hold a line break."""
+    if b"\n" in text or b"\r" in text:
+        text = text.strip(b" \r\n")
+        if b"\n" in text or b"\r" in text:
+            return msgspec.json.format(text, indent=-1)
+    return text
+
+
+def decode_one(text: bytes) -> Envelope | None:
+    """The event in `text`, if it is an ordinary one."""
+    try:
+        event = _decode_one(on_one_line(text))
+    except DECODE_ERRORS:
+        return None
+    return None if too_deep([_nested_parts(event)]) else event
+
+
+def decode_many(texts: list[Raw]) -> list[Envelope] | None:
+    """The same, if they all are."""
+    try:
+        events = _decode_many(on_one_line(b"[%b]" % b",".join(texts)))
+    except DECODE_ERRORS:
+        return None
+    return None if any_too_deep(events) else events
+
+
+def unpack(raw: Raw, shared_bytes: int, repairs: Repairs) -> Envelope:
+    """Decode any one event, within the limits of size and depth."""
+    if (size := len(raw) + shared_bytes) > MAX_EVENT_BYTES:
+        raise Rejection("too_large", f"{size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
+    if (envelope := decode_one(bytes(raw))) is not None:
+        return envelope
+    if type(event := decode_value(raw, repairs)) is not dict:
+        raise Rejection("not_an_object", "an event must be a JSON object")
+    return loosen(event)
+
+
+def decode_sections(event: Any, repairs: Repairs) -> None:
+    if type(event.properties) is Raw:
+        event.properties = decode_value(event.properties, repairs, MAX_EVENT_DEPTH - 1)
+    if type(event.traits) is Raw:
+        event.traits = decode_value(event.traits, repairs, MAX_EVENT_DEPTH - 1)
+
+
+def decode_value(raw: Raw, repairs: Repairs, levels: int = MAX_EVENT_DEPTH) -> Any:
+    try:
+        value = codec.decode(raw)
+    except DECODE_ERRORS:
+        value = _decode_mended(raw, repairs)
+    if len(raw) > 2 * levels and too_deep([value], levels):
+        raise _depth_rejection()
+    return value
+
+
+def any_too_deep(events: list[Envelope]) -> bool:
+    return too_deep(list(map(_nested_parts, events)))
+
+
+def too_deep(level: list[Any], levels: int = MAX_EVENT_DEPTH) -> bool:
+    # get_referents lists the children of a whole level in C.
+    for _ in range(levels):
+        if not (level := gc.get_referents(*level)):
+            return False
+    return any(type(value) in (dict, list) for value in level)
+
+
+def _depth_rejection() -> Rejection:
+    return Rejection("too_deep", f"nested over {MAX_EVENT_DEPTH} levels deep")
+
+
+def _decode_mended(raw: Raw, repairs: Repairs) -> Any:
+    def or_null(text: str) -> float | None:
+        try:
+            return codec.parse_float(text)
+        except ValueError:
+            repairs["non_finite_number"] += 1
+            return None
+
+    try:
+        return msgspec.json.Decoder(float_hook=or_null).decode(finish(repair(bytes(raw), repairs)))
+    except DECODE_ERRORS as error:
+        raise Rejection("undecodable", str(error).partition(" - at ")[0]) from None
