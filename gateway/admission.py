@@ -12,19 +12,20 @@ import msgspec
 from msgspec import UNSET, Raw
 
 from gateway.events.body import Parcel
-from gateway.events.codec import Event, decode, encode
-from gateway.events.envelope import Envelope, as_event, decode_sections, loosen, unpack
-from gateway.events.identity import JUNK_IDS, identify
+from gateway.events.codec import DECODE_ERRORS, Event, decode, encode, encode_into
+from gateway.events.envelope import Envelope, Loose, as_event, decode_context, decode_sections, loosen, unpack
+from gateway.events.identity import JUNK_IDS, VISIBLE, identify
 from gateway.events.limits import MAX_VIOLATIONS
 from gateway.events.record import ACCEPTED, DROPPED, REJECTED, Note, Records, Rejection
 from gateway.events.repair import Repairs
-from gateway.events.times import format_time, set_times
+from gateway.events.times import Clock, format_time
 from gateway.sources import Profile, Source
-from gateway.validation.settings import Policy, omit
-from gateway.validation.validator import Validator
+from gateway.validation.settings import FORWARD_ALL, Policy, omit
+from gateway.validation.validator import Judge
 from gateway.validation.violations import Violation, clip
 
 _TURN_SECONDS = 0.004
+_TURN_BYTES = 1 << 20
 
 
 class Call(msgspec.Struct, frozen=True, gc=False):
@@ -52,8 +53,9 @@ class Admission(msgspec.Struct, gc=False):
         """
         source, repairs, now, ip = self.source, self.repairs, self.now, self.ip
         shared, sent_at, received_at = self.parcel.shared, self.parcel.sent_at, format_time(now)
-        kind, device_clock, profiles = self.call.kind, self.call.device_clock, source.profiles
-        finished: list[Any] = []
+        kind, profiles = self.call.kind, source.profiles
+        set_times = Clock(now, self.call.device_clock, repairs).set_times
+        lines = bytearray()
         users: list[str] = []
         identities: list[str] = []
         notes: dict[int, Note] = {}
@@ -78,12 +80,21 @@ class Admission(msgspec.Struct, gc=False):
                     ordinary
                     and user
                     and message_id
-                    and "!" <= user < "\x7f"
-                    and "!" <= message_id < "\x7f"
+                    and user[0] in VISIBLE
+                    and message_id[0] in VISIBLE
                     and user not in JUNK_IDS
                 ):
                     user, message_id = identify(event, repairs)
-                if not (valid := ordinary and profile.accepts(event)):
+                if profile.in_traits:
+                    section, other = event.traits, event.properties
+                else:
+                    section, other = event.properties, event.traits
+                try:
+                    tried = ordinary and profile.decode and other is UNSET and section is not UNSET
+                    valid = tried and profile.decode(section) is not None  # type: ignore[misc]
+                except DECODE_ERRORS:
+                    valid = False
+                if not valid:
                     decode_sections(event, repairs)
 
                 if shared:
@@ -91,45 +102,64 @@ class Admission(msgspec.Struct, gc=False):
                 if sent_at is not None and (event.sentAt is UNSET or event.sentAt is None):
                     event.sentAt = sent_at
                 event.receivedAt, event.request_ip = received_at, ip
-                set_times(event, now, device_clock, repairs)
-                if not valid and profile.policy and source.validator:
-                    event, note = _judge(event, profile, profile.policy, source.validator)
+                set_times(event)
+                if not valid and profile.judge:
+                    event, note = _judge(event, profile, profile.judge, tried is True)
             except Rejection as error:
-                detail = f"event {self.done + len(finished)}: {error.detail}"
-                note = Note(REJECTED, reason=error.reason, detail=detail)
-                valid, user, identity = False, "", ""
+                detail = f"event {self.done + len(users)}: {error.detail}"
+                note = rejection(encode(_encodable(event)), error.reason, detail)
+                valid, user = False, ""
+                identities.append("")
             else:
-                identity = profile.scope + message_id
+                identities.append(profile.scope + message_id)
 
+            if note is None and type(event.context) is Raw:
+                encode_into(event, lines, -1)
+                lines[-2:] = profile.ending
+            else:
+                _write(event, note, None if note and note.reason else profile, lines)
             if note is None or note.outcome == ACCEPTED:
-                if annotation := profile.annotation:
-                    if note:
-                        annotation = annotation | {"violationErrors": Raw(note.violations)}
-                    if type(event.context) is dict:
-                        event.context |= annotation
-                    elif event.context is UNSET or event.context is None:
-                        event.context = annotation
                 withheld, switches = profile.withheld, event.integrations
                 if type(switches) is dict and False in switches.values():
                     withheld = source.router.switched_off(switches, withheld)
                 if withheld:
                     note = note or Note(ACCEPTED, profile.type, clip(profile.name))
                     note.withheld = withheld
-            if note:
-                notes[len(finished)] = note
+            if note is not None:
+                notes[len(users)] = note
             users.append(user)
-            identities.append(identity)
-            if valid:
-                finished.append(event)
-            else:
-                finished.append(event if type(event) in (Envelope, Raw) else as_event(event))
-                if perf_counter() > turn_ends:
-                    break
-        self.done += len(finished)
-        return Records(list(map(encode, finished)), users, notes), identities
+            if not valid and (perf_counter() > turn_ends or len(lines) > _TURN_BYTES):
+                break
+        self.done += len(users)
+        return Records(lines, users, notes), identities
+
+
+def rejection(sent: bytes, reason: str, detail: str) -> Note:
+    return Note(REJECTED, original=sent, reason=reason, detail=detail)
+
+
+def _encodable(event: Any) -> Any:
+    return as_event(event) if type(event) is Loose else event
+
+
+def _write(event: Any, note: Note | None, accepted: Profile | None, lines: bytearray) -> None:
+    """The line of any event, with its annotation if it gets one."""
+    if accepted and accepted.annotation:
+        violations = note.violations if note else b"[]"
+        if type(event.context) is Raw:
+            encode_into(event, lines, -1)
+            lines[-2:] = b"%b%b}}\n" % (accepted.ending.removesuffix(b"[]}}\n"), violations)
+            return
+        context = {} if event.context is UNSET or event.context is None else event.context
+        if type(context) is dict:
+            event.context = context | accepted.annotation | {"violationErrors": Raw(violations)}
+    if not (note and note.outcome == REJECTED):
+        encode_into(_encodable(event), lines, -1)
+    lines += b"\n"
 
 
 def _merge(event: Envelope, shared: dict[str, Event]) -> None:
+    decode_context(event)
     for key, defaults in shared.items():
         own = getattr(event, key)
         if own is UNSET or own is None or type(own) is dict:
@@ -137,43 +167,44 @@ def _merge(event: Envelope, shared: dict[str, Event]) -> None:
 
 
 def _judge(
-    event: Envelope, profile: Profile, policy: Policy, validator: Validator
+    event: Envelope, profile: Profile, judge: Judge, tried: bool
 ) -> tuple[Envelope, Note | None]:
     """The event to store, and a note if it violates the plan."""
-    message = as_event(event)
     try:
-        if not (violations := validator.violations(message)):
+        if not (violations := judge(event, tried)):
             return event, None
         listed = encode([violation.annotation() for violation in violations[:MAX_VIOLATIONS]])
         note = Note(ACCEPTED, profile.type, clip(profile.name), listed)
-        mended = _enforce(message, violations, policy, validator, note)
+        if profile.policy is not FORWARD_ALL:
+            event = _enforce(event, violations, profile.policy, judge, note)
     except (ArithmeticError, RecursionError) as error:
         detail = f"the plan cannot be applied ({type(error).__name__})"
         raise Rejection("validator_error", detail) from None
-    return event if mended is None else loosen(mended), note
+    return event, note
 
 
 def _enforce(
-    event: Event, violations: list[Violation], policy: Policy, validator: Validator, note: Note
-) -> Event | None:
+    event: Envelope, violations: list[Violation], policy: Policy, judge: Judge, note: Note
+) -> Envelope:
     """Put any reason to drop `event` in `note`. Returns a copy if settings omit something."""
     culprits = []
     for violation in violations:
         setting, action = policy.action(violation)
         if action == "drop":
             note.outcome, note.reason, note.detail = DROPPED, setting, str(violation)
-            return None
+            return event
         if action == "omit" and violation.culprit:
             culprits.append(violation.culprit)
-    mended, original = None, b""
+    mended, original = event, b""
     if culprits:
-        original = encode(event)
+        original = encode(_encodable(event))
         copy = decode(original)  # parts of a batch's context are shared between its events
-        mended = copy if omit(copy, culprits) else None
+        if omit(copy, culprits):
+            mended = loosen(copy)
     if not policy.propagate_errors and (
-        left := validator.violations(mended) if mended else violations
+        left := violations if mended is event else judge(mended, False)
     ):
         note.outcome, note.reason, note.detail = DROPPED, "propagate_errors", str(left[0])
-        return None
-    note.original = original if mended else b""
+        return event
+    note.original = b"" if mended is event else original
     return mended

@@ -1,7 +1,6 @@
 """Wiring and lifecycle: start, reload on SIGHUP, drain on SIGTERM."""
 
 import asyncio
-import gc
 import os
 import signal
 import sqlite3
@@ -13,7 +12,7 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from gateway import logs
+from gateway import logs, tuning
 from gateway.admin.app import make_app
 from gateway.admin.status import Reporter
 from gateway.admin.token import ensure_token
@@ -111,9 +110,7 @@ class _Server:
         stack.callback(setattr, self._intake, "closing", True)
         await self._dispatcher.configure(config.destinations)
         self._warn_of_orphans()
-        # What exists now stays; and events are freed by their counts, so collections can be rare.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 100)
+        tuning.settle()
         log.info("serving", listen=str(config.listen), admin=str(config.admin_listen))
 
     async def _listen(self, runner: web.BaseRunner, key: str, address: Address) -> None:

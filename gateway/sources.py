@@ -7,16 +7,17 @@ import msgspec
 from msgspec import Raw
 
 from gateway.config.routing import Router
-from gateway.events.codec import Event
+from gateway.events.codec import Event, encode
+from gateway.events.contexts import ANNOTATION_KEYS
 from gateway.events.envelope import Envelope
 from gateway.events.identity import is_blank
 from gateway.events.limits import MAX_NAME
 from gateway.events.record import EVENT_TYPES, Rejection
 from gateway.validation.settings import Policy, Settings
-from gateway.validation.validator import Validator, never
+from gateway.validation.validator import Judge, Validator
 
-ANNOTATION_KEYS = ("trackingPlanId", "trackingPlanVersion", "violationErrors")
 _MAX_PROFILES = 10_000
+_ENDING = b"}}\n"
 
 
 class Profile(msgspec.Struct, frozen=True, gc=False):
@@ -26,9 +27,12 @@ class Profile(msgspec.Struct, frozen=True, gc=False):
     name: str
     scope: str  # this and a messageId tell an event from any other
     withheld: tuple[str, ...]  # by the destinations' filters
-    policy: Policy | None = None  # None: not validated
-    accepts: Callable[[Envelope], bool] = never
+    policy: Policy = Policy()
+    judge: Judge | None = None  # None: not validated
+    decode: Callable[[Raw], object] | None = None  # of its `Shortcut`
+    in_traits: bool = False  # which section that is for
     annotation: Event | None = None  # for the context of a valid event
+    ending: bytes = _ENDING  # the same as the end of its line
 
 
 class Source:
@@ -44,6 +48,7 @@ class Source:
         self._annotation = dict(
             zip(ANNOTATION_KEYS, (self.plan_id, self.plan_version, Raw(b"[]")), strict=True)
         )
+        self._ending = b",%b}\n" % encode(self._annotation)[1:]
         # A track call's profile by its event; any other's by its type and name.
         self.profiles: dict[Any, Profile] = {}
 
@@ -70,6 +75,7 @@ class Source:
         withheld = self.router.filtered(kind, name)
         if self.validator is None or (policy := self._policies.get(kind)) is None:
             return Profile(kind, name, scope, withheld)
-        accepts = self.validator.shortcut(kind, name)
-        annotation = self._annotation if policy.propagate_errors else None
-        return Profile(kind, name, scope, withheld, policy, accepts, annotation)
+        shortcut, judge = self.validator.rule_for(kind, name)
+        quick = (shortcut.decode, shortcut.section == "traits") if shortcut else (None, False)
+        marks = (self._annotation, self._ending) if policy.propagate_errors else (None, _ENDING)
+        return Profile(kind, name, scope, withheld, policy, judge, *quick, *marks)

@@ -22,7 +22,9 @@ from gateway.delivery.destination import (
     Refused,
     Unavailable,
 )
-from gateway.delivery.lane import Item, Lane, payload_of
+from gateway.delivery.lane import Lane
+from gateway.delivery.spans import Span, bytes_in, events_in
+from gateway.events.record import split_lines
 from gateway.logs import Throttle, log
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 60
@@ -74,8 +76,9 @@ class Courier:
             answer = await self._send_patiently(batch, splitting=suspects > 0)
             if isinstance(answer, Delivered):
                 suspects = max(0, suspects - len(batch))
-            elif len(batch) > 1:
-                suspects = len(batch)
+            elif (events := events_in(batch)) > 1:
+                suspects = events
+                await self.lane.singles()
             else:
                 suspects = 0
                 if isinstance(answer, Refused):
@@ -83,14 +86,15 @@ class Courier:
                 else:
                     await self._after_failure(batch[0])
 
-    async def _send(self, items: list[Item]) -> Answer:
+    async def _send(self, items: list[Span]) -> Answer:
         """One attempt. Settles the events if it works, and otherwise obeys `Retry-After`."""
-        payloads = list(map(payload_of, items))
+        chunks = [item.lines for item in items]
+        extent = (self.lane.id.destination, items[0].first, items[-1].offsets[-1], bytes_in(items))
+        first_line = chunks[0][: chunks[0].index(b"\n")]  # tells this store from any other
+        digest = xxhash.xxh3_128_hexdigest(repr(extent).encode() + first_line)
         if self._prepare:
-            payloads = list(map(self._prepare, payloads))
-        span = (self.lane.id.destination, items[0][0], items[-1][0], len(items))
-        digest = xxhash.xxh3_128_hexdigest(repr(span).encode() + payloads[0])
-        batch = Batch(f"msg_{digest}", items[0][2], payloads)
+            chunks = [self._prepare(line) for chunk in chunks for line in split_lines(chunk)]
+        batch = Batch(f"msg_{digest}", items[0].source, chunks)
         async with self.sending:
             try:
                 answer = await self._destination.send(batch)
@@ -115,7 +119,7 @@ class Courier:
                 "failure", "a delivery failed", destination=name, cause=answer.reason
             )
 
-    async def _send_patiently(self, items: list[Item], splitting: bool) -> Answer:
+    async def _send_patiently(self, items: list[Span], splitting: bool) -> Answer:
         """Sends until the answer may be about these events, rather than about the destination."""
         failures = 0
         for attempt in count():
@@ -135,14 +139,14 @@ class Courier:
     def _is_flaky(self) -> bool:
         return time.monotonic() < self._health.flaky_until
 
-    def _bury(self, item: Item, reason: str) -> None:
+    def _bury(self, item: Span, reason: str) -> None:
         self.lane.bury(item, reason)
         name = self.lane.id.destination
         self._throttle.warn(
-            "dead", "made a dead letter", destination=name, offset=item[0], cause=reason
+            "dead", "made a dead letter", destination=name, offset=item.first, cause=reason
         )
 
-    async def _after_failure(self, item: Item) -> None:
+    async def _after_failure(self, item: Span) -> None:
         """The first event in the queue drew a 5xx alone. Try it and later events in turn."""
         tried: set[int] = set()
         others_succeed, strikes = False, 0
@@ -164,22 +168,22 @@ class Courier:
                 others_succeed = isinstance(await self._send([probe]), Delivered)
                 strikes *= others_succeed
 
-    async def _choose_probe(self, tried: set[int], overtake: bool) -> Item | None:
+    async def _choose_probe(self, tried: set[int], overtake: bool) -> Span | None:
         """The next event that is first in line for its user, or with `overtake`, any next one."""
-        await self.lane.fill(2000, 2 << 20)
-        firsts = list({item[3]: item for item in reversed(self.lane.queue)}.values())
-        in_order = sorted(item for item in firsts if item is not self.lane.queue[0])
-        candidates = in_order or (self.lane.queue[1:] if overtake else [])
-        if not (untried := [item for item in candidates if item[0] not in tried]):
+        queue = await self.lane.singles(2000, 2 << 20)
+        firsts = {item.users[0]: item.first for item in reversed(queue)}
+        in_order = [item for item in queue[1:] if firsts[item.users[0]] == item.first]
+        candidates = in_order or (queue[1:] if overtake else [])
+        if not (untried := [item for item in candidates if item.first not in tried]):
             tried.clear()
             untried = candidates
         if untried:
-            tried.add(untried[0][0])
+            tried.add(untried[0].first)
         return untried[0] if untried else None
 
-    async def _after_refusal(self, item: Item, answer: Refused) -> None:
+    async def _after_refusal(self, item: Span, answer: Refused) -> None:
         """The first event in the queue was refused alone. Try the next ones before giving up."""
-        if answer.certain or item[0] < self._works_before:
+        if answer.certain or item.first < self._works_before:
             self._bury(item, answer.reason)
             return
         refused = [(item, answer.reason)]
@@ -211,12 +215,12 @@ class Courier:
                 if (probe := await self._event_at(tried)) is None:
                     break
                 if isinstance(answer := await self._send([probe]), Delivered):
-                    self._works_before = probe[0]
+                    self._works_before = probe.first
                     return
                 if isinstance(answer, Unavailable):
                     break
                 tried += 1
 
-    async def _event_at(self, index: int) -> Item | None:
-        await self.lane.fill(min(index + 1, _LOOK_AHEAD[0]), _LOOK_AHEAD[1])
-        return self.lane.queue[index] if index < len(self.lane.queue) else None
+    async def _event_at(self, index: int) -> Span | None:
+        queue = await self.lane.singles(min(index + 1, _LOOK_AHEAD[0]), _LOOK_AHEAD[1])
+        return queue[index] if index < len(queue) else None

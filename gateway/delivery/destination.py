@@ -9,7 +9,10 @@ from typing import Protocol
 class Batch:
     id: str  # the same for the same events, across retries and restarts
     source: str  # of its first event; a relay's batches have only one
-    payloads: Sequence[bytes]
+    chunks: Sequence[bytes | bytearray]  # the events, as runs of JSON Lines
+
+    def lines(self) -> bytes:
+        return b"".join(self.chunks)
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ class Lines:
         def work() -> None:
             try:
                 with self._one_at_a_time:
-                    self._write(b"\n".join([*batch.payloads, b""]))
+                    self._write(batch.lines())
                 answer.set_result(Delivered())
             except OSError as error:
                 answer.set_result(Unavailable(error.strerror or type(error).__name__))

@@ -36,12 +36,9 @@ def parse_retry_after(header: str, now: float) -> float:
     return min(max(seconds, 0), _MAX_RETRY_AFTER)
 
 
-def batch_body(payloads: Sequence[bytes]) -> bytes:
-    """`{"batch":[...]}`, copying each payload once."""
-    parts = list(payloads)
-    parts[0] = b'{"batch":[' + parts[0]
-    parts[-1] += b"]}"
-    return b",".join(parts)
+def batch_body(chunks: Sequence[bytes | bytearray]) -> bytes:
+    *parts, last = [chunk.replace(b"\n", b",") for chunk in chunks]
+    return b"".join([b'{"batch":[', *parts, memoryview(last)[:-1], b"]}"])
 
 
 class Poster:

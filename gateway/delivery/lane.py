@@ -1,11 +1,11 @@
 """One lane's place in the log: its unsettled events, oldest first, and its saved mark."""
 
 import asyncio
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import accumulate, count, repeat
-from operator import itemgetter
+from operator import attrgetter
 
+from gateway.delivery.spans import Span, bytes_in, events_in
 from gateway.events.record import ACCEPTED
 from gateway.store.blocks import Block, Copy
 from gateway.store.commit import DeadLetter
@@ -13,12 +13,7 @@ from gateway.store.database import StorageError
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
-Item = tuple[int, bytes, str, str]  # an event's offset, payload, source and user
-payload_of = itemgetter(1)
-
-
-def _size(items: list[Item]) -> int:
-    return sum(map(len, map(payload_of, items)))
+_PART_EVENTS = 8  # for batches smaller than this, parting a block once is cheaper than cutting it
 
 
 @dataclass(frozen=True)
@@ -31,8 +26,8 @@ class Batching:
 class Lane:
     def __init__(self, store: Log, lane: LaneId, batching: Batching) -> None:
         self.id, self._log, self._batching = lane, store, batching
-        self.queue: list[Item] = []
-        self._queued_bytes = 0
+        self.queue: list[Span] = []
+        self._queued_events = self._queued_bytes = 0
         saved = store.marks | store.progress.marks
         marks = {key: mark for key, mark in saved.items() if key.destination == lane.destination}
         own = marks.pop(lane, Mark())
@@ -54,29 +49,47 @@ class Lane:
     def caught_up(self) -> bool:
         return not self.queue and self._position >= self._log.head
 
-    async def next_batch(self) -> list[Item]:
+    async def next_batch(self) -> list[Span]:
         """Waits for events. After a restart, the batches that were being sent are cut again."""
         limits = self._batching
-        await self.fill(limits.events, limits.size)
+        await self._fill(limits.events, limits.size)
         while not self.queue:
             await self._log.wait_past(self._position)
-            await self.fill(limits.events, limits.size)
-        if self.queue[0][0] >= self._claimed:
-            if len(self.queue) < limits.events and self._queued_bytes < limits.size:
+            await self._fill(limits.events, limits.size)
+        if self.queue[0].first >= self._claimed:
+            if self._queued_events < limits.events and self._queued_bytes < limits.size:
                 await asyncio.sleep(limits.wait)
             self._claimed = self._log.head
             self._note_mark()
             await self._log.save()  # if the disk is full, draining matters more than a stable id
-            await self.fill(limits.events, limits.size)
-        claimed = bisect_left(self.queue, (self._claimed,), hi=min(limits.events, len(self.queue)))
-        sizes = list(accumulate(map(len, map(payload_of, self.queue[:claimed]))))
-        return self.queue[: max(1, bisect_right(sizes, limits.size))]
+            await self._fill(limits.events, limits.size)
+        return self._front(limits.events, limits.size)
 
-    async def fill(self, events: int, size: float) -> None:
-        """Read on, until the queue holds `events` or `size` bytes, or the log has no more."""
+    def _front(self, events: int, size: int) -> list[Span]:
+        """The most claimed events that fit, and at least one. A claim ends between two blocks."""
+        for index, span in enumerate(self.queue):
+            if span.first >= self._claimed or not events:
+                return self.queue[:index]
+            if len(span.users) > events or len(span.lines) > size:
+                head, rest = span.cut(events, size)
+                if not (index or head.users):
+                    head, rest = span.cut(1, len(span.lines))
+                self.queue[index : index + 1] = [part for part in (head, rest) if part.users]
+                return self.queue[: index + bool(head.users)]
+            events, size = events - len(span.users), size - len(span.lines)
+        return self.queue[:]
+
+    async def singles(self, events: int = 0, size: int = 0) -> list[Span]:
+        """The queue with each event on its own, after reading on to `events` or `size` bytes."""
+        await self._fill(events, size)
+        if len(self.queue) < self._queued_events:
+            self.queue = [single for span in self.queue for single in span.singles()]
+        return self.queue
+
+    async def _fill(self, events: int, size: int) -> None:
         while (
             self._position < self._log.head
-            and len(self.queue) < events
+            and self._queued_events < events
             and self._queued_bytes < size
         ):
             try:
@@ -85,52 +98,62 @@ class Lane:
                 await asyncio.sleep(1)
                 continue
             for block in blocks:
-                items = self._items(block)
-                self.queue += items
-                self._queued_bytes += _size(items)
+                spans = self._spans(block)
+                self.queue += spans
+                self._queued_events += events_in(spans)
+                self._queued_bytes += bytes_in(spans)
             self._position = end
             if blocks and not self.queue:
                 self._note_mark()  # so that this lane does not pin what others are sending
 
-    def _items(self, block: Block) -> list[Item]:
+    def _spans(self, block: Block) -> list[Span]:
+        """The events of `block` that this lane has still to send."""
         lane, source, records = self.id, block.route.source, block.records
-        items = list(zip(count(block.first), records.payloads, repeat(source), records.users))
-        skipped = self._ahead.union(
+        whole = Span(block.first, records.lines, source, records.users)
+        skipped = {
             block.first + index
             for index, note in records.notes.items()
             if note.outcome != ACCEPTED or lane.destination in note.withheld
-        )
-        del items[: max(0, self._position - block.first)]
-        if skipped:
-            items = [item for item in items if item[0] not in skipped]
-        if lane.lanes > 1:
-            items = [item for item in items if lane.carries(source, item[3])]
-        for other, mark in self._inherited:
-            if mark.cursor > block.first or mark.ahead:
-                items = [i for i in items if not (mark.covers(i[0]) and other.carries(*i[2:]))]
-        return items
+        }
+        skipped.update(range(block.first, min(self._position, block.end)))
+        if self._ahead:
+            skipped |= self._ahead.intersection(whole.offsets)
+        events = zip(whole.offsets, whole.users, strict=True)
+        inherited = [pair for pair in self._inherited if pair[1].cursor > block.first or pair[1].ahead]
+        if inherited or lane.lanes > 1:
+            skipped.update(
+                offset
+                for offset, user in events
+                if not lane.carries(source, user)
+                or any(mark.covers(offset) and old.carries(source, user) for old, mark in inherited)
+            )
+        spans = whole.without(skipped)
+        if self._batching.events < _PART_EVENTS:
+            return [single for span in spans for single in span.singles()]
+        return spans
 
-    def delivered(self, items: list[Item]) -> None:
-        self._settle(items, "delivered")
+    def delivered(self, spans: list[Span]) -> None:
+        self._settle(spans, "delivered")
 
-    def bury(self, item: Item, reason: str) -> None:
-        offset, payload, source, user = item
-        letter = DeadLetter(self.id.destination, source, offset, Copy(payload, user), reason)
+    def bury(self, event: Span, reason: str) -> None:
+        copy = Copy(bytes(event.lines.rstrip()), event.users[0])
+        letter = DeadLetter(self.id.destination, event.source, event.first, copy, reason)
         self._log.progress.dead_letters.append(letter)
-        self._settle([item], "dead")
+        self._settle([event], "dead")
 
-    def _settle(self, items: list[Item], fate: str) -> None:
-        """`items` are neighbours in the queue."""
-        start = bisect_left(self.queue, (items[0][0],))
-        del self.queue[start : start + len(items)]
-        self._queued_bytes -= _size(items)
+    def _settle(self, spans: list[Span], fate: str) -> None:
+        """`spans` are neighbours in the queue."""
+        start = bisect_left(self.queue, spans[0].first, key=attrgetter("first"))
+        del self.queue[start : start + len(spans)]
+        self._queued_events -= (events := events_in(spans))
+        self._queued_bytes -= bytes_in(spans)
         if start:
-            self._ahead.update(item[0] for item in items)
-        self._log.progress.counts["destination", self.id.destination, fate] += len(items)
+            self._ahead.update(offset for span in spans for offset in span.offsets)
+        self._log.progress.counts["destination", self.id.destination, fate] += events
         self._note_mark()
 
     def _note_mark(self) -> None:
-        cursor = self.queue[0][0] if self.queue else self._position
+        cursor = self.queue[0].first if self.queue else self._position
         self._ahead = {offset for offset in self._ahead if offset >= cursor}
         self._log.progress.marks[self.id] = Mark(cursor, self._claimed, frozenset(self._ahead))
         self._log.save_soon()

@@ -10,6 +10,7 @@ from gateway.delivery.destination import Answer, Batch, Refused
 from gateway.delivery.http import Poster, batch_body
 from gateway.delivery.rewrite import for_upstream
 from gateway.events.limits import MAX_EVENT_BYTES, MAX_REQUEST_BYTES, MAX_REQUEST_EVENTS
+from gateway.events.record import split_lines
 
 _ADDED_BYTES = 80  # the most that `for_upstream` and a comma add to an event
 
@@ -45,7 +46,7 @@ class Relay:
     async def send(self, batch: Batch) -> Answer:
         # Segment corrects every `timestamp` by `sentAt`, and ours is corrected already.
         keep_sent_at = self._config.vendor != "segment"
-        payloads = [for_upstream(payload, keep_sent_at) for payload in batch.payloads]
+        payloads = [for_upstream(payload, keep_sent_at) for payload in split_lines(batch.lines())]
         # An upstream may answer 200 and drop an oversized event, so it is never offered one.
         if max(map(len, payloads)) > (limit := LIMITS[self._config.vendor].event_bytes):
             return Refused(f"over {self._config.vendor}'s limit of {limit:,} bytes", certain=True)

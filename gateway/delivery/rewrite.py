@@ -1,11 +1,11 @@
-"""Changes to a stored payload on its way out. Values that are not touched keep their bytes."""
+"""Changes to a stored line on its way out. Values that are not touched keep their bytes."""
 
 from collections.abc import Callable
 
 import msgspec
 from msgspec import Raw
 
-from gateway.sources import ANNOTATION_KEYS
+from gateway.events.contexts import ANNOTATION_KEYS
 
 Fields = dict[str, Raw]
 
@@ -22,7 +22,7 @@ def _edit(payload: bytes, change: Callable[[Fields, Fields], None]) -> bytes:
     change(event, context)
     if is_object or (context and sent == _NULL):
         event["context"] = Raw(_encode(context))
-    return _encode(event)
+    return _encode(event) + b"\n"
 
 
 def without_annotation(payload: bytes) -> bytes:

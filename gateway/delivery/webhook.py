@@ -14,7 +14,7 @@ class Webhook:
         self._config, self._poster = config, Poster(config)
 
     async def send(self, batch: Batch) -> Answer:
-        body = batch_body(batch.payloads) if self._config.batch else batch.payloads[0]
+        body = batch_body(batch.chunks) if self._config.batch else batch.lines().rstrip()
         now = str(int(time.time()))
         headers = {"webhook-id": batch.id, "webhook-timestamp": now}
         if self._config.secret:

@@ -77,7 +77,7 @@ def parse_quickly(body: bytes, batch: bool) -> Parcel | None:
         top = _ORDINARY_BATCH.decode(envelope.on_one_line(body))
     except DECODE_ERRORS:
         return None
-    return None if envelope.any_too_deep(top.batch) else _parcel(top.batch, top)
+    return _parcel(top.batch, top) if envelope.vet(top.batch) else None
 
 
 def parse_carefully(body: bytes, batch: bool, repairs: Repairs) -> Steps[Parcel]:

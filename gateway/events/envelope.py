@@ -7,14 +7,16 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Raw, UnsetType
 
-from gateway.events import codec
+from gateway.events import codec, contexts
 from gateway.events.codec import DECODE_ERRORS, Event
 from gateway.events.limits import MAX_EVENT_BYTES, MAX_EVENT_DEPTH
 from gateway.events.record import Rejection
 from gateway.events.repair import Repairs, finish, repair
 
 Text = str | None | UnsetType
-Fields = dict[str, Any] | None | UnsetType
+# Bounded in depth, and without fractions, which a typed field would round.
+Leaf = str | int | bool | None
+Fields = dict[str, Leaf | list[Leaf] | dict[str, Leaf | list[Leaf]]] | None | UnsetType
 
 
 class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -33,7 +35,6 @@ class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     # nesting stay in them until a rule's own decoder or `decode_sections` has read them.
     properties: Raw = UNSET  # type: ignore[assignment]
     traits: Raw = UNSET  # type: ignore[assignment]
-    context: Fields = UNSET
     integrations: Fields = UNSET
     _metadata: Fields = UNSET
     channel: Text = UNSET
@@ -43,6 +44,9 @@ class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     sentAt: Text = UNSET
     receivedAt: Text = UNSET
     request_ip: Text = UNSET
+    # Stays bytes only if `contexts.are_plain`. It comes last, so that keys can be added to it by
+    # overwriting the end of the encoded event.
+    context: Raw = UNSET  # type: ignore[assignment]
 
 
 class Loose(Envelope, dict=True, gc=True):
@@ -51,9 +55,9 @@ class Loose(Envelope, dict=True, gc=True):
 
 _FIELDS = Envelope.__struct_fields__
 _KNOWN = frozenset(_FIELDS)
-_nested_parts = attrgetter("context", "integrations", "_metadata")
-_decode_one = msgspec.json.Decoder(Envelope, float_hook=codec.parse_float).decode
-_decode_many = msgspec.json.Decoder(list[Envelope], float_hook=codec.parse_float).decode
+_context = attrgetter("context")
+_decode_one = msgspec.json.Decoder(Envelope).decode
+_decode_many = msgspec.json.Decoder(list[Envelope]).decode
 
 
 def loosen(event: Event) -> Loose:
@@ -83,7 +87,7 @@ def decode_one(text: bytes) -> Envelope | None:
         event = _decode_one(on_one_line(text))
     except DECODE_ERRORS:
         return None
-    return None if too_deep([_nested_parts(event)]) else event
+    return event if vet([event]) else None
 
 
 def decode_many(texts: list[Raw]) -> list[Envelope] | None:
@@ -92,7 +96,7 @@ def decode_many(texts: list[Raw]) -> list[Envelope] | None:
         events = _decode_many(on_one_line(b"[%b]" % b",".join(texts)))
     except DECODE_ERRORS:
         return None
-    return None if any_too_deep(events) else events
+    return events if vet(events) else None
 
 
 def unpack(raw: Raw, shared_bytes: int, repairs: Repairs) -> Envelope:
@@ -123,8 +127,21 @@ def decode_value(raw: Raw, repairs: Repairs, levels: int = MAX_EVENT_DEPTH) -> A
     return value
 
 
-def any_too_deep(events: list[Envelope]) -> bool:
-    return too_deep(list(map(_nested_parts, events)))
+def vet(events: list[Any]) -> bool:
+    """Whether these events are sound, their sections aside. Decodes contexts that are not plain."""
+    if contexts.are_plain(list(filter(None, map(_context, events)))):
+        return True
+    try:
+        for event in events:
+            decode_context(event)
+    except DECODE_ERRORS:
+        return False
+    return not too_deep(list(map(_context, events)), MAX_EVENT_DEPTH - 1)
+
+
+def decode_context(event: Any) -> None:
+    if type(event.context) is Raw:
+        event.context = codec.decode(event.context)
 
 
 def too_deep(level: list[Any], levels: int = MAX_EVENT_DEPTH) -> bool:

@@ -10,12 +10,13 @@ from gateway.events.record import Rejection
 
 # What careless code sends for "nobody". It is forwarded, but never taken for one user.
 JUNK_IDS = frozenset(("undefined", "null"))
+VISIBLE = frozenset(map(chr, range(33, 127)))
 _FILLERS = str.maketrans("", "", "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
 
 
 def is_blank(text: str) -> bool:
     """Whether `text` has nothing but white space and invisible characters."""
-    if "!" <= text < "\x7f":
+    if text[:1] in VISIBLE:
         return False
     return not any(map(str.isprintable, "".join(text.translate(_FILLERS).split())))
 

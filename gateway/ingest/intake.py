@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, TypeVar
 
-from gateway.admission import Admission, Call
+from gateway.admission import Admission, Call, rejection
 from gateway.config.load import Setup
 from gateway.config.routing import Router
 from gateway.events.body import (
@@ -17,7 +17,7 @@ from gateway.events.body import (
     parse_quickly,
     parts,
 )
-from gateway.events.record import REJECTED, Note, Records
+from gateway.events.record import Records
 from gateway.events.repair import Repairs, Steps
 from gateway.ingest.bodies import overloaded
 from gateway.ingest.replies import Refusal
@@ -120,7 +120,7 @@ class Intake:
                         records.extend(more)
                         identities += their_identities
                     if admission.done < count:
-                        if sum(map(len, records.payloads)) > _SLICE_BYTES:
+                        if len(records.lines) > _SLICE_BYTES:
                             if not await self._append(
                                 entrance, admission, request_id, records, identities
                             ):
@@ -158,8 +158,7 @@ class Intake:
         if entrance is None and (key := find_write_key(body)) in self._entrances:
             entrance = self.enter(key)
         if entrance is not None:
-            note = Note(REJECTED, reason=error.code, detail=error.message)
-            records = Records([body], [""], {0: note})
+            records = Records(bytearray(b"\n"), [""], {0: rejection(body, error.code, error.message)})
             if not await self._log.append(entrance.route, request, records, [""]):
                 raise _cannot_store()
 

@@ -58,15 +58,14 @@ class Arrivals:
 
     def add(self, route: Route, request: Request, fresh: Records) -> None:
         self.received[route.source] = self.received.get(route.source, 0) + request.count
-        if fresh.payloads:
+        if fresh.users:
             block = self._open.get(route)
-            if block is None or block.size >= _BLOCK_BYTES:
+            if block is None or len(block.records.lines) >= _BLOCK_BYTES:
                 block = self._open[route] = Block(0, route, [], Records())
                 self.blocks.append(block)
-            request.count = len(fresh.payloads)
+            request.count = len(fresh.users)
             block.requests.append(request)
             block.records.extend(fresh)
-            block.size += sum(map(len, fresh.payloads))
 
 
 class Commit:
@@ -81,7 +80,7 @@ class Commit:
             self.counts["source", source, "received"] += received
             self.counts["source", source, "duplicate"] += received  # less the blocks, below
         for block in self.blocks:
-            block.first, head = head, head + len(block.records.payloads)
+            block.first, head = head, head + len(block.records.users)
             self._tally(block)
         self.head = head
 
@@ -102,15 +101,15 @@ class Commit:
 
     def _quarantine(self, block: Block, indices: list[int]) -> None:
         source, records = block.route.source, block.records
+        payloads = records.payloads()
         ends = list(accumulate(request.count for request in block.requests))
         for index in indices:
             note, request = records.notes[index], block.requests[bisect_right(ends, index)]
             self.counts["source", source, note.outcome] += 1
             self.counts[note.outcome, source, note.reason] += 1
-            copy = Copy(records.payloads[index], records.users[index], note, request)
+            copy = Copy(payloads[index].rstrip(), records.users[index], note, request)
             self._set_aside.append((block.first + index, source, note, copy))
             if note.outcome == REJECTED:  # only quarantine holds it: junk must not evict history
-                records.payloads[index] = b""
                 records.notes[index] = Note(REJECTED, reason=note.reason)
 
     def write(self, db: sqlite3.Connection, packer: Packer, new_routes: set[Route]) -> int:

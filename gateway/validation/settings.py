@@ -27,7 +27,8 @@ class Policy(msgspec.Struct, frozen=True):
         return "other_violations", self.other_violations
 
 
-_MODES = {"free": Policy(), "strict": Policy("drop", "omit", "omit")}
+FORWARD_ALL = Policy()
+_MODES = {"free": FORWARD_ALL, "strict": Policy("drop", "omit", "omit")}
 
 
 class TypeSettings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -53,7 +54,8 @@ class Settings(TypeSettings, frozen=True, kw_only=True):
             for key in TypeSettings.__struct_fields__
             if (value := getattr(block, key)) is not None
         }
-        return msgspec.structs.replace(_MODES[given.pop("mode", "free")], **given)
+        policy = msgspec.structs.replace(_MODES[given.pop("mode", "free")], **given)
+        return FORWARD_ALL if policy == FORWARD_ALL else policy
 
 
 def omit(event: Event, culprits: list[Path]) -> bool:

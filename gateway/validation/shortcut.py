@@ -6,6 +6,7 @@ JSON Schema's, the type is narrower, or there is none.
 
 import math
 import operator
+from collections.abc import Callable
 from functools import reduce
 from typing import Annotated, Any, Literal, cast
 
@@ -36,17 +37,24 @@ class _Inexpressible(Exception):
     pass
 
 
+class Shortcut(msgspec.Struct, frozen=True, gc=False):
+    """For a rule that speaks only of `properties`, or only of `traits`.
+
+    Its type is sealed: it skips no value and has a bounded depth, so bytes that decode as it are
+    also known to be clean enough to forward.
+    """
+
+    section: str
+    decode: Callable[[msgspec.Raw], object]  # valid, unless it raises or returns None
+    is_exact: bool  # sealing narrowed nothing
+
+
 def message_type(root: Schema) -> Any:
     """A type to which only decoded events that satisfy `root` convert, or None."""
     return _build(_Builder(root, sealed=False), root)
 
 
-def section_type(root: Schema) -> tuple[str, Any] | None:
-    """For a rule that speaks only of `properties` or of `traits`: which, and a type for its bytes.
-
-    The type is sealed: it skips no value and has a bounded depth, so bytes that decode as it are
-    also known to be clean enough to forward.
-    """
+def section_shortcut(root: Schema) -> Shortcut | None:
     described = {
         name: schema
         for name, schema in root.get("properties", {}).items()
@@ -60,8 +68,10 @@ def section_type(root: Schema) -> tuple[str, Any] | None:
         or not {section}.issuperset(root.get("required", ()))
     ):
         return None
-    shape = _build(_Builder(root, sealed=True), described[section])
-    return None if shape is None else (section, shape)
+    builder = _Builder(root, sealed=True)
+    if (shape := _build(builder, described[section])) is None:
+        return None
+    return Shortcut(section, msgspec.json.Decoder(shape).decode, builder.is_exact)
 
 
 def _build(builder: "_Builder", schema: Any) -> Any:
@@ -87,12 +97,14 @@ class _Builder:
     def __init__(self, root: Schema, sealed: bool) -> None:
         self._root, self._sealed = root, sealed
         self._parts = 0
+        self.is_exact = True
 
     def build(self, schema: Any, depth: int) -> Any:
         self._parts += 1
         if schema is False or depth > _MAX_DEPTH or self._parts > _MAX_PARTS:
             raise _Inexpressible
         if schema is True or not (keywords := _keywords(schema)):
+            self.is_exact = False
             return _SHALLOW if self._sealed else Any
         if keywords == {"$ref"}:
             return self.build(resolve(self._root, schema["$ref"])[1], depth + 1)
@@ -137,6 +149,7 @@ class _Builder:
         closed = any(schema.get(keyword, True) not in (True, {}) for keyword in others)
         if closed and not required <= declared.keys():
             raise _Inexpressible
+        self.is_exact &= closed
         if self._sealed and not (closed or declared or required):
             return dict[str, _SHALLOW]
         closed |= self._sealed

@@ -2,22 +2,20 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, ValidationError, convert
 
-from gateway.events.codec import DECODE_ERRORS, Event
-from gateway.events.envelope import Envelope
+from gateway.events.codec import Event
+from gateway.events.envelope import Envelope, as_event, decode_context, loosen
 from gateway.validation.authority import Authority
 from gateway.validation.model import Plan, Schema
-from gateway.validation.shortcut import message_type, section_type
+from gateway.validation.shortcut import Shortcut, message_type, section_shortcut
 from gateway.validation.violations import UNPLANNED_EVENT, Violation, clip
 
-
-def never(_: Envelope) -> bool:
-    return False
+# Given an event with its sections decoded, and whether its shortcut has been tried already.
+Judge = Callable[[Envelope, bool], list[Violation]]
 
 
 class _CompiledRule:
@@ -27,6 +25,10 @@ class _CompiledRule:
         self._schema = schema
 
     @cached_property
+    def shortcut(self) -> Shortcut | None:
+        return section_shortcut(self._schema)
+
+    @cached_property
     def _message_type(self) -> Any:
         return message_type(self._schema)
 
@@ -34,31 +36,20 @@ class _CompiledRule:
     def _authority(self) -> Authority:
         return Authority(self._schema)
 
-    @cached_property
-    def accepts(self) -> Callable[[Envelope], bool]:
-        if (found := section_type(self._schema)) is None:
-            return never
-        section, shape = found
-        decode = msgspec.json.Decoder(shape).decode
-        sections = attrgetter(section, "traits" if section == "properties" else "properties")
-
-        def accepts(event: Envelope) -> bool:
-            described, other = sections(event)
+    def judge(self, event: Envelope, tried: bool) -> list[Violation]:
+        if (shortcut := self.shortcut) is None:
+            decode_context(event)
+            message = as_event(event)
+        else:
+            section = getattr(event, shortcut.section)
+            message = {} if section is UNSET else {shortcut.section: section}
+        if not (tried and shortcut and shortcut.is_exact) and self._message_type is not None:
             try:
-                return other is UNSET and described is not UNSET and decode(described) is not None
-            except DECODE_ERRORS:
-                return False
-
-        return accepts
-
-    def violations(self, event: Event) -> list[Violation]:
-        if self._message_type is not None:
-            try:
-                convert(event, self._message_type)
+                convert(message, self._message_type)
                 return []
             except ValidationError:
                 pass
-        return self._authority.violations(event)
+        return self._authority.violations(message)
 
 
 @lru_cache(maxsize=16384)
@@ -70,34 +61,32 @@ def _compiled(schema_json: bytes) -> _CompiledRule:
 class Validator:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._tracks: dict[Any, _CompiledRule] = {}
-        self._others: dict[Any, _CompiledRule] = {}
+        self._rules: dict[tuple[str, str], _CompiledRule] = {}
         self._without_traits: _CompiledRule | None = None
         for rule in reversed(plan.rules):  # the first rule for an event wins
-            compiled = _compiled(msgspec.json.encode(rule.schema))
-            if rule.type == "track":
-                self._tracks[rule.name] = compiled
-            else:
-                self._others[rule.type] = compiled
+            self._rules[rule.type, rule.name] = _compiled(msgspec.json.encode(rule.schema))
             if rule.schema_without_traits is not None:
                 self._without_traits = _compiled(msgspec.json.encode(rule.schema_without_traits))
 
-    def shortcut(self, kind: str, name: str) -> Callable[[Envelope], bool]:
-        """A test on an event's undecoded sections. True: it is valid. False: ask `violations`."""
-        rule = self._tracks.get(name) if kind == "track" else self._others.get(kind)
-        return rule.accepts if rule else never
-
     def violations(self, event: Event) -> list[Violation]:
         """Every way in which `event`, a whole message as an SDK sends it, breaks the plan."""
-        kind = event["type"]
-        if kind == "track":
-            name = event["event"]
-            if (rule := self._tracks.get(name)) is not None:
-                return rule.violations(event)
-            if name in self.plan.exempt_events:
-                return []
-            return [Violation(UNPLANNED_EVENT, f"no schema for event: {clip(name)}")]
-        rule = self._others.get(kind)
-        if kind == "identify" and self._without_traits and event.get("traits") is None:
-            rule = self._without_traits
-        return rule.violations(event) if rule else []
+        if event.get("type") is None or (event["type"] == "track" and "event" not in event):
+            raise ValueError('give the whole message, with its "type" and, for track, its "event"')
+        judge = self.rule_for(event["type"], event.get("event", ""))[1]
+        return judge(loosen(event), False)
+
+    def rule_for(self, kind: str, name: str) -> tuple[Shortcut | None, Judge]:
+        """The shortcut for such events, if there is one, and the judge of those that miss it."""
+        if (rule := self._rules.get((kind, name if kind == "track" else ""))) is None:
+            if kind != "track" or name in self.plan.exempt_events:
+                return None, lambda *_: []
+            unplanned = Violation(UNPLANNED_EVENT, f"no schema for event: {clip(name)}")
+            return None, lambda *_: [unplanned]
+        if kind != "identify" or (other := self._without_traits) is None:
+            return rule.shortcut, rule.judge
+
+        def either(event: Any, tried: bool) -> list[Violation]:
+            has_traits = event.traits is not UNSET and event.traits is not None
+            return rule.judge(event, tried) if has_traits else other.judge(event, False)
+
+        return rule.shortcut, either

@@ -47,4 +47,7 @@ def escape(step: str | int) -> str:
 
 
 def pointer(path: Path) -> str:
-    return clip("".join(["/" + escape(step) for step in path]))
+    text = "/".join(["", *map(str, path)])
+    if "~" in text or text.count("/") > len(path):
+        text = "/".join(["", *map(escape, path)])
+    return clip(text)

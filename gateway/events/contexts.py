@@ -1,0 +1,35 @@
+"""Tells whether events' contexts can be forwarded as the bytes that came.
+
+A context is half of an event and few rules read it, so decoding it is the largest cost to avoid.
+One linear scan covers a whole batch. It may suspect a harmless context, never the reverse.
+"""
+
+import re2
+from msgspec import Raw
+
+from gateway.events.limits import MAX_EVENT_DEPTH
+
+ANNOTATION_KEYS = ("trackingPlanId", "trackingPlanVersion", "violationErrors")
+
+_SUSPECT = (
+    r'\n[^{]|\n\{[^"]',  # not an object, or perhaps an empty one
+    *(f'"{key}"' for key in ANNOTATION_KEYS),
+    r"\\u00[4-7]",  # a letter in disguise
+    rf"\n(?:[^{{\[\n]*[{{\[]){{{MAX_EVENT_DEPTH}}}",  # enough brackets to be too deep
+    r"[0-9][eE]\+?[0-9]{3,}[\]}, \t]|[0-9]{40}",  # a number that may be out of range
+)
+
+_options = re2.Options()
+_options.encoding = re2.Options.Encoding.LATIN1
+_scanner = re2.Set.SearchSet(_options)  # a set never falls back on a slower engine
+_scanner.Add("|".join(_SUSPECT).encode())
+_scanner.Compile()
+
+
+def are_plain(contexts: list[Raw]) -> bool:
+    """Each is a shallow object in UTF-8, with some keys, none of ours, and no huge number."""
+    text = b"\n".join([b"", *contexts])
+    try:
+        return bool(text.isascii() or text.decode()) and not _scanner.Match(text)
+    except UnicodeDecodeError:
+        return False
