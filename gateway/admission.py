@@ -1,19 +1,27 @@
 """Events in, records out: stamps, validation, settings and routing.
 
-Ingest and `gateway check` both come through here. The loop in `Admission.admit` runs for every
+Ingest and `gateway check` both come through here. The loop in `Admission._admit` runs for every
 event, so it does the usual case in place and calls out for the rest.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, Raw
 
-from gateway.events.body import Parcel
+from gateway.events.body import Parcel, parts
 from gateway.events.codec import DECODE_ERRORS, Event, decode, encode, encode_into
-from gateway.events.envelope import Envelope, Loose, as_event, decode_context, decode_sections, loosen, unpack
+from gateway.events.envelope import (
+    Envelope,
+    Loose,
+    as_event,
+    decode_context,
+    decode_sections,
+    loosen,
+    unpack,
+)
 from gateway.events.identity import JUNK_IDS, VISIBLE, identify
 from gateway.events.limits import MAX_VIOLATIONS
 from gateway.events.record import ACCEPTED, DROPPED, REJECTED, Note, Records, Rejection
@@ -31,8 +39,9 @@ _TURN_BYTES = 1 << 20
 class Call(msgspec.Struct, frozen=True, gc=False):
     """What a route says about the events that it is sent."""
 
-    kind: str | None = None  # None: a batch, whose events name their own types
+    kind: str | None = None  # None: they name their own types
     device_clock: bool = False
+    is_batch: bool = False
 
 
 class Admission(msgspec.Struct, gc=False):
@@ -42,16 +51,26 @@ class Admission(msgspec.Struct, gc=False):
     parcel: Parcel
     call: Call
     now: int  # Unix milliseconds
-    ip: str
+    ips: Iterator[str]  # of each event's sender
     repairs: Repairs
     done: int = 0
 
-    def admit(self, events: Iterable[Any]) -> tuple[Records, list[str]]:
-        """Their records, and what tells each from a duplicate: empty for one that is rejected.
+    def in_steps(self) -> Iterator[tuple[Records, list[str]]]:
+        """A few milliseconds' worth at a time: records, and what tells each from a duplicate.
 
-        Stops early once costly events have taken a few milliseconds; `done` counts how far it got.
+        That is empty for one that is rejected. `done` counts how far it has got.
         """
-        source, repairs, now, ip = self.source, self.repairs, self.now, self.ip
+        count = len(self.parcel.events)
+        for part in parts(self.parcel):
+            end, events = self.done + len(part), iter(part)
+            while self.done < end:
+                step = self._admit(events)
+                if self.done == count:  # freed while they are still in the processor's cache
+                    self.parcel.events.clear()
+                yield step
+
+    def _admit(self, events: Iterable[Any]) -> tuple[Records, list[str]]:
+        source, repairs, now = self.source, self.repairs, self.now
         shared, sent_at, received_at = self.parcel.shared, self.parcel.sent_at, format_time(now)
         kind, profiles = self.call.kind, source.profiles
         set_times = Clock(now, self.call.device_clock, repairs).set_times
@@ -60,7 +79,7 @@ class Admission(msgspec.Struct, gc=False):
         identities: list[str] = []
         notes: dict[int, Note] = {}
         turn_ends = perf_counter() + _TURN_SECONDS
-        for event in events:
+        for event, ip in zip(events, self.ips, strict=False):
             note = None
             try:
                 if type(event) is Raw:
@@ -106,8 +125,8 @@ class Admission(msgspec.Struct, gc=False):
                 if not valid and profile.judge:
                     event, note = _judge(event, profile, profile.judge, tried is True)
             except Rejection as error:
-                detail = f"event {self.done + len(users)}: {error.detail}"
-                note = rejection(encode(_encodable(event)), error.reason, detail)
+                detail = f"event {self.done + len(users)}: " if self.call.is_batch else ""
+                note = rejection(encode(_encodable(event)), error.reason, detail + error.detail)
                 valid, user = False, ""
                 identities.append("")
             else:
@@ -173,7 +192,7 @@ def _judge(
     try:
         if not (violations := judge(event, tried)):
             return event, None
-        listed = encode([violation.annotation() for violation in violations[:MAX_VIOLATIONS]])
+        listed = b"[%b]" % b",".join(map(Violation.annotation, violations[:MAX_VIOLATIONS]))
         note = Note(ACCEPTED, profile.type, clip(profile.name), listed)
         if profile.policy is not FORWARD_ALL:
             event = _enforce(event, violations, profile.policy, judge, note)

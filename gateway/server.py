@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -29,6 +30,7 @@ from gateway.store.database import StorageError, has_wal_race
 from gateway.store.log import Log
 from gateway.store.retention import Retention
 
+_COMPILE_SECONDS = 0.75  # rules that are left compile when their first event comes
 _NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout")
 
 
@@ -37,7 +39,7 @@ async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
-    setup = load_setup(config_path, os.environ)
+    setup = _load(config_path)
     logs.configure(setup.config.log_level)
     data_dir = Path(setup.config.data_dir)
     with folder.claim(data_dir):
@@ -56,6 +58,14 @@ async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
         finally:
             await store.db.close()
     log.info("stopped")
+
+
+def _load(config_path: Path) -> Setup:
+    setup = load_setup(config_path, os.environ)
+    deadline = time.monotonic() + _COMPILE_SECONDS
+    for validator in setup.validators.values():
+        validator.compile(deadline)
+    return setup
 
 
 async def _open_store(data_dir: Path) -> Log:
@@ -127,7 +137,7 @@ class _Server:
 
     async def reload(self) -> None:
         try:
-            setup = await asyncio.to_thread(load_setup, self._path, os.environ)
+            setup = await asyncio.to_thread(_load, self._path)
         except Unusable as error:
             self._reporter.reload_error = str(error)
             log.error(

@@ -119,7 +119,9 @@ class Lane:
         if self._ahead:
             skipped |= self._ahead.intersection(whole.offsets)
         events = zip(whole.offsets, whole.users, strict=True)
-        inherited = [pair for pair in self._inherited if pair[1].cursor > block.first or pair[1].ahead]
+        inherited = [
+            pair for pair in self._inherited if pair[1].cursor > block.first or pair[1].ahead
+        ]
         if inherited or lane.lanes > 1:
             skipped.update(
                 offset

@@ -23,7 +23,9 @@ class Span(msgspec.Struct, gc=False):
         if len(self.users) == 1:
             return [self]
         users = ([user] for user in self.users)
-        return list(map(Span, count(self.first), split_lines(self.lines), repeat(self.source), users))
+        return list(
+            map(Span, count(self.first), split_lines(self.lines), repeat(self.source), users)
+        )
 
     def without(self, offsets: Collection[int]) -> list["Span"]:
         """What is left, in as few pieces as can be. `offsets` are all within it."""

@@ -71,7 +71,7 @@ def parse_quickly(body: bytes, batch: bool) -> Parcel | None:
     if len(body) > MAX_EVENT_BYTES:
         return None
     if not batch:
-        event = envelope.decode_one(body)
+        event = envelope.decode_each([body])[0]
         return None if event is None else Parcel([event], event.writeKey or None)
     try:
         top = _ORDINARY_BATCH.decode(envelope.on_one_line(body))
@@ -109,8 +109,10 @@ def parts(parcel: Parcel) -> Iterator[Sequence[Envelope | Raw]]:
     while start < len(events):
         stop = bisect_right(ends, ends[start] + _PART_BYTES) - 1
         part = events[start : max(stop, start + 1)]
-        ordinary = stop > start and type(part[0]) is Raw and envelope.decode_many(part)
-        yield ordinary or part
+        if stop > start and type(part[0]) is Raw:
+            decoded = envelope.decode_each(list(map(bytes, part)))
+            part = [event or raw for event, raw in zip(decoded, part, strict=True)]
+        yield part
         start += len(part)
 
 

@@ -1,6 +1,7 @@
 """An event in memory: the fields that SDKs send, with its properties and traits still as bytes."""
 
 import gc
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -56,8 +57,8 @@ class Loose(Envelope, dict=True, gc=True):
 _FIELDS = Envelope.__struct_fields__
 _KNOWN = frozenset(_FIELDS)
 _context = attrgetter("context")
-_decode_one = msgspec.json.Decoder(Envelope).decode
-_decode_many = msgspec.json.Decoder(list[Envelope]).decode
+_decode = msgspec.json.Decoder(Envelope).decode
+_LF, _CR, _BRACE, _BRACKET = b"\n\r{["  # bytes look for a number far quicker than for bytes
 
 
 def loosen(event: Event) -> Loose:
@@ -74,36 +75,31 @@ def as_event(envelope: Envelope) -> Event:
 
 def on_one_line(text: bytes) -> bytes:
     """Sections are forwarded as they came, and JSON Lines cannot hold a line break."""
-    if b"\n" in text or b"\r" in text:
+    if _LF in text or _CR in text:
         text = text.strip(b" \r\n")
-        if b"\n" in text or b"\r" in text:
+        if _LF in text or _CR in text:
             return msgspec.json.format(text, indent=-1)
     return text
 
 
-def decode_one(text: bytes) -> Envelope | None:
-    """The event in `text`, if it is an ordinary one."""
-    try:
-        event = _decode_one(on_one_line(text))
-    except DECODE_ERRORS:
-        return None
-    return event if vet([event]) else None
-
-
-def decode_many(texts: list[Raw]) -> list[Envelope] | None:
-    """The same, if they all are."""
-    try:
-        events = _decode_many(on_one_line(b"[%b]" % b",".join(texts)))
-    except DECODE_ERRORS:
-        return None
-    return events if vet(events) else None
+def decode_each(texts: Sequence[bytes]) -> list[Envelope | None]:
+    """The event in each text, if it is an ordinary one."""
+    events: list[Envelope | None] = []
+    for text in texts:
+        try:
+            events.append(_decode(on_one_line(text)))
+        except DECODE_ERRORS:
+            events.append(None)
+    if vet(list(filter(None, events))):
+        return events
+    return [decode_each([text])[0] for text in texts] if len(texts) > 1 else [None]
 
 
 def unpack(raw: Raw, shared_bytes: int, repairs: Repairs) -> Envelope:
     """Decode any one event, within the limits of size and depth."""
     if (size := len(raw) + shared_bytes) > MAX_EVENT_BYTES:
         raise Rejection("too_large", f"{size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
-    if (envelope := decode_one(bytes(raw))) is not None:
+    if (envelope := decode_each([bytes(raw)])[0]) is not None:
         return envelope
     if type(event := decode_value(raw, repairs)) is not dict:
         raise Rejection("not_an_object", "an event must be a JSON object")
@@ -122,8 +118,10 @@ def decode_value(raw: Raw, repairs: Repairs, levels: int = MAX_EVENT_DEPTH) -> A
         value = codec.decode(raw)
     except DECODE_ERRORS:
         value = _decode_mended(raw, repairs)
-    if len(raw) > 2 * levels and too_deep([value], levels):
-        raise _depth_rejection()
+    if len(raw) > 2 * levels:
+        text = bytes(raw)
+        if text.count(_BRACE) + text.count(_BRACKET) > levels and too_deep([value], levels):
+            raise Rejection("too_deep", f"nested over {MAX_EVENT_DEPTH} levels deep")
     return value
 
 
@@ -150,10 +148,6 @@ def too_deep(level: list[Any], levels: int = MAX_EVENT_DEPTH) -> bool:
         if not (level := gc.get_referents(*level)):
             return False
     return any(type(value) in (dict, list) for value in level)
-
-
-def _depth_rejection() -> Rejection:
-    return Rejection("too_deep", f"nested over {MAX_EVENT_DEPTH} levels deep")
 
 
 def _decode_mended(raw: Raw, repairs: Repairs) -> Any:

@@ -3,10 +3,10 @@
 import uuid
 from typing import Any
 
-from gateway.events.repair import Repairs
 from gateway.events import codec
 from gateway.events.envelope import Envelope
 from gateway.events.record import Rejection
+from gateway.events.repair import Repairs
 
 # What careless code sends for "nobody". It is forwarded, but never taken for one user.
 JUNK_IDS = frozenset(("undefined", "null"))

@@ -1,8 +1,11 @@
 """Takes a request's body from bytes to the log, without keeping other requests waiting."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -11,15 +14,17 @@ from gateway.config.load import Setup
 from gateway.config.routing import Router
 from gateway.events.body import (
     BadBody,
+    Parcel,
     check_request_size,
     find_write_key,
     parse_carefully,
     parse_quickly,
-    parts,
 )
+from gateway.events.envelope import Envelope
 from gateway.events.record import Records
 from gateway.events.repair import Repairs, Steps
 from gateway.ingest.bodies import overloaded
+from gateway.ingest.pool import Pool, Result
 from gateway.ingest.replies import Refusal
 from gateway.sources import Source
 from gateway.store.blocks import Request, Route
@@ -41,13 +46,14 @@ class Entrance:
     source: Source
     route: Route
     enabled: bool
+    pools: list[Pool]  # for routes without and with `device_clock`
 
 
 class Intake:
     def __init__(self, store: Log, retention: Retention) -> None:
         self._log, self._retention = store, retention
         self._entrances: dict[str, Entrance] = {}
-        self._held_bytes = self._request_id = 0
+        self._held_bytes = self._next_request_id = 0
         self._turns = asyncio.Lock()
         self.closing = False
 
@@ -56,7 +62,10 @@ class Intake:
         for name, given in config.sources.items():
             router = Router({d: config.destinations[d] for d in given.destinations})
             source = Source(name, setup.validators.get(name), given.settings, router)
-            entrances[given.write_key] = Entrance(source, Route(name, router.names), given.enabled)
+            route = Route(name, router.names)
+            calls = (Call(device_clock=False), Call(device_clock=True))
+            pools = [Pool(partial(self._store_pooled, source, route, call)) for call in calls]
+            entrances[given.write_key] = Entrance(source, route, given.enabled, pools)
         self._entrances = entrances
 
     def why_not_ready(self) -> str:
@@ -83,84 +92,93 @@ class Intake:
             raise Refusal(503, "disk_full", "the disk is full of events that wait for delivery")
         return entrance
 
+    def pool(
+        self, body: bytes, entrance: Entrance, call: Call, ip: str
+    ) -> Awaitable[Result] | None:
+        """A quicker way than `take`, if the body is one small event."""
+        if call.kind is None or len(body) > _SMALL_BYTES or self.closing:
+            return None
+        return entrance.pools[call.device_clock].add(body, call.kind, ip)
+
+    async def _store_pooled(
+        self, source: Source, route: Route, call: Call, events: list[Envelope], ips: list[str]
+    ) -> bool:
+        now = self._log.clock()
+        admission = Admission(source, Parcel(events), call, now, iter(ips), defaultdict(int))
+        return await self._store(route, admission, pooled=True)
+
     async def take(
         self, body: bytes, entrance: Entrance | None, call: Call, ip: str, repairs: Repairs
-    ) -> None:
-        """Returns once the events are on disk. Without an `entrance`, the key is in the body."""
+    ) -> bool:
+        """Whether the events are on disk. Without an `entrance`, the key is in the body."""
         if self.closing:
             raise Refusal(503, "shutting_down", "the gateway is shutting down")
-        size, batch, now = len(body), call.kind is None, self._log.clock()
+        size, now = len(body), self._log.clock()
         if self._held_bytes + size > _MAX_HELD_BYTES * (1 if size > _SLICE_BYTES else 2):
             raise overloaded()
         self._held_bytes += size
-        request_id = self._request_id = max(self._request_id + 1, now * 1000)
         try:
             if size > _SMALL_BYTES:
                 await self._turn()
             try:
-                parcel = parse_quickly(body, batch) or await self._in_turns(
-                    parse_carefully(body, batch, repairs)
+                parcel = parse_quickly(body, call.is_batch) or await self._in_turns(
+                    parse_carefully(body, call.is_batch, repairs)
                 )
-                if batch:
+                if call.is_batch:
                     check_request_size(parcel, size)
             except BadBody as error:
                 if not error.too_large:
-                    await self._keep_unusable(body, entrance, error, Request(request_id, now, 1))
+                    await self._keep_unusable(body, entrance, error, now)
                 raise Refusal(413 if error.too_large else 400, error.code, error.message) from None
             entrance = entrance or self.enter(parcel.write_key)
-            admission = Admission(entrance.source, parcel, call, now, ip, repairs)
-            count, records, identities = len(parcel.events), None, []
-            for part in parts(parcel):
-                end, events = admission.done + len(part), iter(part)
-                while admission.done < end:
-                    if records is None:
-                        records, identities = admission.admit(events)
-                    else:
-                        more, their_identities = admission.admit(events)
-                        records.extend(more)
-                        identities += their_identities
-                    if admission.done < count:
-                        if len(records.lines) > _SLICE_BYTES:
-                            if not await self._append(
-                                entrance, admission, request_id, records, identities
-                            ):
-                                raise _cannot_store()
-                            records = None
-                        await self._turn()
-            parcel.events.clear()  # freed while they are still in the processor's cache
-            if records and not await self._append(
-                entrance, admission, request_id, records, identities
-            ):
-                raise _cannot_store()
+            admission = Admission(entrance.source, parcel, call, now, repeat(ip), repairs)
+            return await self._store(entrance.route, admission, pooled=False)
         finally:
             self._held_bytes -= size
 
-    def _append(
-        self,
-        entrance: Entrance,
-        admission: Admission,
-        request_id: int,
-        records: Records,
-        identities: list[str],
-    ) -> Awaitable[bool]:
-        source = entrance.source
-        if admission.repairs:
-            self._log.count_with_arrivals("repair", source.name, admission.repairs)
-            admission.repairs.clear()
-        count = len(identities)
-        request = Request(request_id, admission.now, count, source.plan_id, source.plan_version)
-        return self._log.append(entrance.route, request, records, identities)
+    async def _store(self, route: Route, admission: Admission, pooled: bool) -> bool:
+        source, count = admission.source, len(admission.parcel.events)
+        first_id = self._request_ids(admission.now, count if pooled else 1)
+        records, identities = Records(), []
+        for more, their_identities in admission.in_steps():
+            if identities:
+                records.extend(more)
+                identities += their_identities
+            else:
+                records, identities = more, their_identities
+            if admission.done == count or len(records.lines) > _SLICE_BYTES:
+                if admission.repairs:
+                    self._log.count_with_arrivals("repair", source.name, admission.repairs)
+                    admission.repairs.clear()
+                number = first_id + (admission.done - len(identities) if pooled else 0)
+                plan = (source.plan_id, source.plan_version)
+                request = Request(number, admission.now, len(identities), *plan, pooled)
+                if not await self._log.append(route, request, records, identities):
+                    return False
+                identities = []
+            else:
+                await self._turn()
+        return True
+
+    def _request_ids(self, now: int, count: int) -> int:
+        """The first of `count` new ones. They follow the clock, so a restart repeats none."""
+        first = max(self._next_request_id, now * 1000)
+        self._next_request_id = first + count
+        return first
 
     async def _keep_unusable(
-        self, body: bytes, entrance: Entrance | None, error: BadBody, request: Request
+        self, body: bytes, entrance: Entrance | None, error: BadBody, now: int
     ) -> None:
         """Quarantine a body that cannot be parsed, if it came with a good key."""
         if entrance is None and (key := find_write_key(body)) in self._entrances:
             entrance = self.enter(key)
         if entrance is not None:
-            records = Records(bytearray(b"\n"), [""], {0: rejection(body, error.code, error.message)})
+            records = Records(
+                bytearray(b"\n"), [""], {0: rejection(body, error.code, error.message)}
+            )
+            request = Request(self._request_ids(now, 1), now, 1)
             if not await self._log.append(entrance.route, request, records, [""]):
-                raise _cannot_store()
+                raise cannot_store()
 
     async def _turn(self) -> None:
         """Long work queues here, so that the loop serves everything else between two pieces."""
@@ -180,5 +198,5 @@ class Intake:
             return result
 
 
-def _cannot_store() -> Refusal:
+def cannot_store() -> Refusal:
     return Refusal(503, "storage_failed", "the events could not be stored; send them again")

@@ -74,7 +74,9 @@ class _Connection(web.RequestHandler):
                 listener.throttle.warn("crash", "a request crashed", exc_info=error)
                 reply = routes.refuse(Refusal(500, "internal_error", "the gateway failed"))
             last = request.should_close or self._upgraded or not (self._keepalive and body.is_eof())
-            connection = "close" if last else "" if request.version == HttpVersion11 else "keep-alive"
+            connection = (
+                "close" if last else "" if request.version == HttpVersion11 else "keep-alive"
+            )
             origin = request.headers.get("Origin")
             small = len(reply.body) + len(origin or "") <= _MAX_CACHED_BYTES
             text = (_render_again if small else _render)(reply, origin, connection)

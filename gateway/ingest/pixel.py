@@ -4,13 +4,12 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
-from gateway.events.repair import Repairs
 from gateway.events.body import BadBody, parse_carefully
-from gateway.events.envelope import decode_value
 from gateway.events.codec import encode
+from gateway.events.envelope import decode_value
 from gateway.events.limits import MAX_EVENT_DEPTH
 from gateway.events.record import Rejection
-from gateway.events.repair import finish
+from gateway.events.repair import Repairs, finish
 
 
 def event_body(query: Iterable[tuple[str, str]], reads_data: bool, repairs: Repairs) -> bytes:

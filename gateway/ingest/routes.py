@@ -7,13 +7,13 @@ from aiohttp import StreamReader
 from aiohttp.http import RawRequestMessage
 from yarl import URL
 
+from gateway.admission import Call
 from gateway.config.load import Setup
 from gateway.events.record import EVENT_TYPES
+from gateway.events.repair import Repairs
 from gateway.ingest import pixel, sdk_settings
 from gateway.ingest.bodies import BodyReader, inflate
-from gateway.admission import Call
-from gateway.events.repair import Repairs
-from gateway.ingest.intake import Intake
+from gateway.ingest.intake import Intake, cannot_store
 from gateway.ingest.replies import PIXEL, SUCCESS, Refusal, Reply, json_reply, preflight
 from gateway.ingest.senders import Proxies, basic_user
 from gateway.logs import Throttle
@@ -22,8 +22,8 @@ from gateway.store.log import Log
 _CALLS = {
     **{f"/v1/{kind}": Call(kind) for kind in EVENT_TYPES},
     **{f"/v1/{kind[0]}": Call(kind, device_clock=True) for kind in EVENT_TYPES},
-    **dict.fromkeys(("/v1/batch", "/v1/import", "/beacon/v1/batch"), Call()),
-    "/v1/b": Call(device_clock=True),
+    **dict.fromkeys(("/v1/batch", "/v1/import", "/beacon/v1/batch"), Call(is_batch=True)),
+    "/v1/b": Call(device_clock=True, is_batch=True),
 }
 _PIXELS = {
     f"{prefix}/{kind}": Call(kind) for prefix in ("/pixel/v1", "/v1/pixel") for kind in EVENT_TYPES
@@ -60,7 +60,11 @@ class Routes:
             if encoding := headers.get("Content-Encoding"):
                 body = inflate(body, encoding)
             ip = self._proxies.client(peer, headers.getall("X-Forwarded-For", ()))
-            await self._intake.take(body, entrance, call, ip, defaultdict(int))
+            pooled = entrance and self._intake.pool(body, entrance, call, ip)
+            if not pooled or (stored := await pooled) is None:
+                stored = await self._intake.take(body, entrance, call, ip, defaultdict(int))
+            if not stored:
+                raise cannot_store()
         except Refusal as refusal:
             reply = self.refuse(refusal)
             return PIXEL if path in _PIXELS and not refusal.is_temporary else reply
@@ -101,7 +105,8 @@ class Routes:
         repairs: Repairs = defaultdict(int)
         body = pixel.event_body(request.url.query.items(), path.startswith("/v1"), repairs)
         ip = self._proxies.client(peer, request.headers.getall("X-Forwarded-For", ()))
-        await self._intake.take(body, entrance, _PIXELS[path], ip, repairs)
+        if not await self._intake.take(body, entrance, _PIXELS[path], ip, repairs):
+            raise cannot_store()
 
     def _settings(self, request: RawRequestMessage, path: str, peer: str) -> Reply | None:
         match path.split("/"):

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import msgspec
 
-from gateway.events.repair import Repairs
 from gateway.admission import Admission, Source
 from gateway.config.routing import Router
 from gateway.events.record import REJECTED, Record
+from gateway.events.repair import Repairs
 from gateway.quality.event_files import Piece
 from gateway.validation.settings import Settings
 from gateway.validation.validator import Validator

@@ -9,10 +9,9 @@ from typing import BinaryIO
 
 import msgspec
 
-from gateway.events.repair import Repairs
 from gateway.events.body import BadBody, Parcel, parse_quickly, parse_stored
 from gateway.events.codec import DECODE_ERRORS
-from gateway.events.repair import finish, repair
+from gateway.events.repair import Repairs, finish, repair
 
 _VALUES = msgspec.json.Decoder(msgspec.Raw)
 _STRIDE = 4096  # events between reports of progress
@@ -44,9 +43,7 @@ def read_pieces(
             advance(done)
 
 
-def _read_whole(
-    text: bytes, repairs: Repairs, advance: Callable[[int], None]
-) -> Iterator[Piece]:
+def _read_whole(text: bytes, repairs: Repairs, advance: Callable[[int], None]) -> Iterator[Piece]:
     try:
         values = _VALUES.decode_lines(text)
     except DECODE_ERRORS:

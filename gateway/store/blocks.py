@@ -26,6 +26,7 @@ class Request(msgspec.Struct, array_like=True, gc=False):
     count: int
     plan: str = ""  # the id of the plan that judged it, if any
     plan_version: int = 0
+    pooled: bool = False  # each record came in a request of its own, with ids from `id` on
 
 
 class Block(msgspec.Struct, array_like=True):

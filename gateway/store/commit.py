@@ -3,8 +3,8 @@
 import sqlite3
 from bisect import bisect_right
 from collections import Counter
-from itertools import accumulate
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import msgspec
 

@@ -4,9 +4,12 @@ A set of two million keys would take 200 MB and stall while it rehashes. Here th
 in 65,536 short byte strings, oldest first, so looking is one `find` and forgetting is one `del`.
 """
 
+import re
 import sqlite3
 from collections import deque
 from dataclasses import dataclass
+from itertools import repeat
+from operator import delitem, iadd
 
 from xxhash import xxh3_128_digest
 
@@ -14,6 +17,7 @@ from gateway.events.record import Records
 
 KEY_BYTES = 16
 _CHUNK_BYTES = 2048  # a smaller row is topped up, so that quiet traffic does not make millions
+_split = re.compile(rb"(?s).{%d}" % KEY_BYTES).findall
 
 
 @dataclass(slots=True)
@@ -40,29 +44,40 @@ class SeenEvents:
         return self._chunks[0].id if self._chunks else self._next_id
 
     def load(self, db: sqlite3.Connection) -> None:
-        buckets = self._buckets
         for number, at, keys in db.execute("SELECT id, at, keys FROM seen ORDER BY id"):
-            for start in range(0, len(keys), KEY_BYTES):
-                buckets[keys[start] << 8 | keys[start + 1]] += keys[start : start + KEY_BYTES]
+            deque(map(iadd, self._buckets_of(keys), _split(keys)), maxlen=0)
             self._keep(Chunk(number, 0, at, keys))
 
     def sift(self, records: Records, identities: list[str]) -> Records:
         """The records that are not duplicates. They count as seen from now on."""
         if not (self.max_events and self.window):
             return records
-        buckets, unsaved, duplicates = self._buckets, self._unsaved, set()
-        for index, identity in enumerate(identities):
-            if identity:
-                key = xxh3_128_digest(identity.encode())
-                bucket = buckets[key[0] << 8 | key[1]]
-                if bucket.find(key) >= 0:
-                    duplicates.add(index)
-                else:
-                    bucket += key
-                    unsaved.append(key)
-        if duplicates:
-            return records.select([i for i in range(len(identities)) if i not in duplicates])
-        return records
+        keys = list(map(xxh3_128_digest, map(str.encode, identities)))
+        buckets = self._buckets_of(b"".join(keys))
+        if (
+            all(identities)
+            and max(map(bytearray.find, buckets, keys)) < 0
+            and len(set(keys)) == len(keys)
+        ):
+            self._remember(buckets, keys)
+            return records
+        fresh = []
+        for index, (identity, bucket, key) in enumerate(
+            zip(identities, buckets, keys, strict=True)
+        ):
+            if not identity or bucket.find(key) < 0:
+                fresh.append(index)
+                if identity:
+                    self._remember([bucket], [key])
+        return records if len(fresh) == len(keys) else records.select(fresh)
+
+    def _buckets_of(self, keys: bytes) -> list[bytearray]:
+        numbers = memoryview(keys).cast("H")[:: KEY_BYTES // 2]
+        return list(map(self._buckets.__getitem__, numbers.tolist()))
+
+    def _remember(self, buckets: list[bytearray], keys: list[bytes]) -> None:
+        deque(map(iadd, buckets, keys), maxlen=0)
+        self._unsaved += keys
 
     def prepare(self, now: int) -> tuple[Chunk | None, int]:
         """The row that saves the new keys, and how many they are. Follow with `saved` or `undo`."""
@@ -82,20 +97,19 @@ class SeenEvents:
 
     def undo(self) -> None:
         """Forget every key that is not on disk, so that a retry is not taken for a duplicate."""
-        for key in self._unsaved:
-            del self._buckets[key[0] << 8 | key[1]][-KEY_BYTES:]
+        for bucket in self._buckets_of(b"".join(self._unsaved)):
+            del bucket[-KEY_BYTES:]
         self._unsaved.clear()
 
     def expire(self, now: int, most: int = 100_000) -> None:
         """Forget about `most` keys at most. Not between `prepare` and `saved`."""
-        buckets, chunks = self._buckets, self._chunks
+        chunks = self._chunks
         while chunks and most > 0:
             keys = chunks[0].keys
             size = len(keys) // KEY_BYTES
             if chunks[0].at > now - self.window and self._count - size < self.max_events:
                 return
-            for high, low in zip(keys[::KEY_BYTES], keys[1::KEY_BYTES], strict=True):
-                del buckets[high << 8 | low][:KEY_BYTES]
+            deque(map(delitem, self._buckets_of(keys), repeat(slice(KEY_BYTES))), maxlen=0)
             chunks.popleft()
             self._count -= size
             most -= size

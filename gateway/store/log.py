@@ -18,16 +18,14 @@ from gateway.store.blocks import Block, Packer, Request, Route
 from gateway.store.commit import Arrivals, Commit, Progress
 from gateway.store.database import Database, StorageError
 from gateway.store.dedup import SeenEvents
+from gateway.store.gathering import Gathering
 from gateway.store.ledger import OFFSETS, Ledger
 from gateway.store.marks import LaneId, Mark, floor
 
-_TAIL_BYTES = int(__import__("os").environ.get("TAIL",24)) << 20  # recent blocks stay in memory, so followers that keep up never read disk
+_TAIL_BYTES = 12 << 20  # recent blocks stay in memory, so followers that keep up never read disk
 _TAIL_BLOCKS = 2000
 _LAZY_SECONDS = 0.05  # progress waits this long for a commit to ride on
-import os
-_GATHER_SECONDS = float(os.environ.get("GATHER", 0.015))
-_GAP_SECONDS = float(os.environ.get("GAP", 0.001))
-CROWD=int(os.environ.get("CROWD",1))
+_GATHER_SECONDS = 0.015  # the longest, under load; a sync costs as much as dozens of events
 _PROBE = ("store", "", "probes")
 
 
@@ -53,7 +51,7 @@ class Log:
         self._timer: asyncio.TimerHandle | None = None
         self._tail: deque[Block] = deque()
         self._tail_bytes = 0
-        self._crowded = False
+        self._gathering = Gathering(_GATHER_SECONDS)
         self._packer = Packer()  # used on the database's thread only
         self._throttle = Throttle()
         self._loop = asyncio.get_running_loop()
@@ -110,7 +108,7 @@ class Log:
                 if not self._wake.is_set():
                     async with asyncio.timeout(1):
                         await self._wake.wait()
-            await self._gather()
+            await self._gathering.wait(self._waiters)
             self._wake.clear()
             if self._timer:
                 self._timer.cancel()
@@ -121,17 +119,9 @@ class Log:
                 await self._commit()
             self.seen.expire(self.clock())
 
-    async def _gather(self) -> None:
-        """Under load, wait a little while requests keep coming: a sync costs as much as 50 events."""
-        gathered, ends = 0, self._loop.time() + _GATHER_SECONDS
-        while self._crowded and gathered < len(self._waiters) and self._loop.time() < ends:
-            gathered = len(self._waiters)
-            await asyncio.sleep(_GAP_SECONDS)
-
     async def _commit(self) -> None:
         arrivals, progress, waiters = self._arrivals, self.progress, self._waiters
         self._arrivals, self.progress, self._waiters = Arrivals(), Progress(), []
-        self._crowded = len(waiters) > CROWD
         now, started = self.clock(), time.perf_counter()
         chunk, keys = self.seen.prepare(now)
         commit = Commit(self.head, now, arrivals, progress, chunk)

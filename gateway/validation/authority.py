@@ -6,6 +6,7 @@ reporter that words its violation. The rule has passed `dialect.find_problems`.
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 from typing import Any
@@ -100,8 +101,8 @@ class Authority:
         return name
 
     def _searcher(self, pattern: str) -> Callable[[str], object]:
-        search, budget = compile_pattern(pattern).search, self._budget
-        return lambda text: search(text, budget)
+        compiled = compile_pattern(pattern)
+        return compiled.always_quick or partial(compiled.search, budget=self._budget)
 
     def _lower(self, schema: Any, where: str, at: Any = None) -> Schema:
         steps: list[Schema] = []
@@ -263,7 +264,8 @@ class Authority:
                 else self._unevaluated(schema, parent)
             )
             if value is False:
-                yield self._call(checks.no_extras(extras, word, where))
+                declared = frozenset(schema.get("properties", ()))
+                yield self._call(checks.no_extras(declared, extras, word, where))
             else:
                 yield self._call(checks.each_extra(extras, self._function(value, where)))
 

@@ -51,9 +51,14 @@ def report_missing(names: Sequence[str], where: str) -> Check:
     return check
 
 
-def no_extras(extras_of: Callable[[dict[str, Any]], list[str]], word: str, where: str) -> Check:
+def no_extras(
+    declared: frozenset[str],
+    extras_of: Callable[[dict[str, Any]], list[str]],
+    word: str,
+    where: str,
+) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
-        if isinstance(value, dict):
+        if isinstance(value, dict) and not declared.issuperset(value):
             for name in sorted(extras_of(value), key=_javascript_order):
                 message = f"must NOT have {word} properties '{clip(name)}'"
                 found.append(

@@ -63,6 +63,16 @@ class _Generator(CodeGeneratorDraft07):
         self._steps = outer
         return count
 
+    def generate_properties(self: Any) -> None:
+        """Without the set of keys left over, which a lowered schema never uses."""
+        with self.l("if isinstance({variable}, dict):"):
+            self.l("pass")
+            for key, schema in self._definition["properties"].items():
+                inner = f"{self._variable}_p"
+                with self.l("if ({} := {variable}.get({!r}, ...)) is not ...:", inner, key):
+                    self.l("pass")
+                    self.generate_func_code_block(schema, inner, "data", clear_variables=True)
+
     def exc(self: Any, *_: Any, **__: Any) -> None:
         self._call(self._definition["report"])
 

@@ -31,6 +31,8 @@ class Pattern:
         # `re` is ten times quicker to call than RE2, so it gets all text up to this length.
         self.quick_length = _safe_length(translation)
         self.quick = re.compile(translation.python) if self.quick_length >= 0 else None
+        is_linear = self.quick_length == MAX_EVENT_BYTES
+        self.always_quick = self.quick.search if self.quick and is_linear else None
         self._backtracking = None
         if self.quick_length < MAX_EVENT_BYTES and self._linear is None:
             if any(int(n) > _MAX_REPEAT for n in re.findall(r"\{(\d+)", translation.python)):
@@ -54,7 +56,7 @@ class Pattern:
 
     def search(self, text: str, budget: Budget) -> bool | None:
         """Whether `text` matches; None if the budget ran out first."""
-        if self.quick and (len(text) <= self.quick_length or self.quick_length == MAX_EVENT_BYTES):
+        if self.quick and (self.always_quick or len(text) <= self.quick_length):
             return self.quick.search(text) is not None
         if self._backtracking is None:
             return self._linear.search(text.encode()) is not None

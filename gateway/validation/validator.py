@@ -1,5 +1,6 @@
 """A plan, ready to judge events."""
 
+import time
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
@@ -19,7 +20,7 @@ Judge = Callable[[Envelope, bool], list[Violation]]
 
 
 class _CompiledRule:
-    """Compiles on first use, so that a plan of any size is ready as soon as it is read."""
+    """Compiles on first use at the latest, so that no size of plan holds up a start."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
@@ -35,6 +36,9 @@ class _CompiledRule:
     @cached_property
     def _authority(self) -> Authority:
         return Authority(self._schema)
+
+    def compile(self) -> None:
+        _ = self.shortcut, self._message_type, self._authority
 
     def judge(self, event: Envelope, tried: bool) -> list[Violation]:
         if (shortcut := self.shortcut) is None:
@@ -67,6 +71,12 @@ class Validator:
             self._rules[rule.type, rule.name] = _compiled(msgspec.json.encode(rule.schema))
             if rule.schema_without_traits is not None:
                 self._without_traits = _compiled(msgspec.json.encode(rule.schema_without_traits))
+
+    def compile(self, deadline: float) -> None:
+        """Compile rules ahead of their first event, until `time.monotonic` reaches `deadline`."""
+        for rule in reversed(self._rules.values()):
+            if time.monotonic() < deadline:
+                rule.compile()
 
     def violations(self, event: Event) -> list[Violation]:
         """Every way in which `event`, a whole message as an SDK sends it, breaks the plan."""

@@ -1,6 +1,7 @@
 """A breach of the plan, and its form in `context.violationErrors`."""
 
-from typing import Any, Final
+from functools import lru_cache
+from typing import Final
 
 import msgspec
 
@@ -27,15 +28,22 @@ class Violation(msgspec.Struct, gc=False):
     def __str__(self) -> str:
         return f"{pointer(self.path)} {self.message}".lstrip()
 
-    def annotation(self) -> dict[str, Any]:
-        """RudderStack's shape."""
-        meta = {"instancePath": pointer(self.path), "schemaPath": self.schema_path}
-        return {
-            "type": self.type,
-            "message": self.message,
-            "property": clip(self.property),
-            "meta": meta if self.schema_path else {},
-        }
+    def annotation(self) -> bytes:
+        """As JSON, in RudderStack's shape."""
+        # One bug in an app repeats in event after event. Keys from input may be too long to keep.
+        is_short = len(self.property) <= MAX_NAME and len(repr(self.path)) <= MAX_NAME
+        write = _annotation_again if is_short else _annotation
+        return write(self.type, self.message, self.path, self.schema_path, self.property)
+
+
+def _annotation(kind: str, message: str, path: Path, schema_path: str, name: str) -> bytes:
+    meta = {"instancePath": pointer(path), "schemaPath": schema_path} if schema_path else {}
+    return msgspec.json.encode(
+        {"type": kind, "message": message, "property": clip(name), "meta": meta}
+    )
+
+
+_annotation_again = lru_cache(maxsize=4096)(_annotation)
 
 
 def clip(text: str) -> str:
@@ -47,7 +55,4 @@ def escape(step: str | int) -> str:
 
 
 def pointer(path: Path) -> str:
-    text = "/".join(["", *map(str, path)])
-    if "~" in text or text.count("/") > len(path):
-        text = "/".join(["", *map(escape, path)])
-    return clip(text)
+    return clip("/".join(["", *map(escape, path)]))
