@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate, takewhile
 from typing import Any
@@ -98,10 +98,13 @@ def parse_stored(text: bytes, repairs: Repairs) -> Steps[Parcel]:
     return _parcel(events, _fields(top, repairs))
 
 
-def parts(parcel: Parcel) -> Iterator[Sequence[Envelope | Raw]]:
-    """The events, a millisecond's work at a time. Those that stay `Raw` wait for `unpack`."""
+def parts(parcel: Parcel) -> Iterator[list[Envelope | Raw]]:
+    """The events, a millisecond's work at a time. Those that stay `Raw` wait for `unpack`.
+
+    A part may be the parcel's own list.
+    """
     events: list[Any] = parcel.events
-    if not parcel.shared and not (events and type(events[0]) is Raw):
+    if events and not parcel.shared and type(events[0]) is not Raw:
         yield events
         return
     sizes = [parcel.shared_bytes + (len(e) if type(e) is Raw else 0) + 50 for e in events]

@@ -73,6 +73,10 @@ def as_event(envelope: Envelope) -> Event:
     return event if type(envelope) is Envelope else event | vars(envelope)["others"]
 
 
+def encodable(event: Any) -> Any:
+    return as_event(event) if type(event) is Loose else event
+
+
 def on_one_line(text: bytes) -> bytes:
     """Sections are forwarded as they came, and JSON Lines cannot hold a line break."""
     if _LF in text or _CR in text:

@@ -59,6 +59,10 @@ def split_lines(lines: bytes | bytearray) -> list[bytes]:
     return io.BytesIO(lines).readlines()
 
 
+def rejected(sent: bytes, reason: str, detail: str) -> Note:
+    return Note(REJECTED, original=sent, reason=reason, detail=detail)
+
+
 class Rejection(Exception):
     """An event that is malformed. The rest of its request carries on."""
 

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-import msgspec
 from msgspec import UNSET
 
 from gateway.events.repair import Repairs
@@ -26,54 +25,48 @@ def format_time(millis: int) -> str:
     return _second(millis // 1000) + _FRACTIONS[millis % 1000]
 
 
-class Clock(msgspec.Struct, gc=False):
-    """Sets the times of one request's events.
+def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs) -> None:
+    """Fill in `timestamp` and `originalTimestamp`, for events received at `now`.
 
     `device_clock` is for Segment's device SDKs, which put the device's time in `timestamp`.
     From anyone else that field is a server's time or a backfill, and is trusted.
     """
-
-    now: int  # Unix milliseconds
-    device_clock: bool
-    repairs: Repairs
-    # The last `sentAt`, and what its sender's clock would have shown at the start of 1970.
-    _sent_at: Any = UNSET
-    _epoch: datetime | None = None
-
-    def set_times(self, event: Any) -> None:
-        """Fill in `timestamp` and `originalTimestamp`."""
-        stamp = None if event.timestamp is UNSET else self._parse(event.timestamp)
+    # The events of a batch share their `sentAt`, and so what their clock showed at our 1970.
+    sent_at, epoch = UNSET, None
+    for event in events:
+        stamp = None if event.timestamp is UNSET else _parse(event.timestamp, repairs)
         given = event.originalTimestamp
-        if (original := None if given is UNSET else self._parse(given)) is None:
+        if (original := None if given is UNSET else _parse(given, repairs)) is None:
             if stamp is None:
-                event.timestamp = event.originalTimestamp = format_time(self.now)
-                return
+                event.timestamp = event.originalTimestamp = format_time(now)
+                continue
             event.originalTimestamp = event.timestamp
-            if not self.device_clock:
-                return
+            if not device_clock:
+                continue
             original = stamp
         elif stamp is not None:
-            return
+            continue
         try:
-            if event.sentAt != self._sent_at:
-                self._sent_at, self._epoch = event.sentAt, None
-                if event.sentAt is not UNSET and (sent := self._parse(event.sentAt)):
-                    self._epoch = sent - _MILLISECOND * self.now
-            if self._epoch is not None:
-                age = original - self._epoch
+            if event.sentAt != sent_at:
+                sent_at, epoch = event.sentAt, None
+                if event.sentAt is not UNSET and (sent := _parse(event.sentAt, repairs)):
+                    epoch = sent - _MILLISECOND * now
+            if epoch is not None:
+                age = original - epoch
                 second = _second(age.days * 86400 + age.seconds)
                 event.timestamp = second + _FRACTIONS[age.microseconds // 1000]
-                return
+                continue
         except OverflowError:  # before year 1 or after 9999
-            self.repairs["unreadable_time"] += 1
+            repairs["unreadable_time"] += 1
         event.timestamp = event.originalTimestamp
 
-    def _parse(self, value: Any) -> datetime | None:
-        """A time without a zone is taken as UTC; what is no time at all counts as absent."""
-        try:
-            moment = _from_iso(value)
-        except (TypeError, ValueError):
-            if value is not None:
-                self.repairs["unreadable_time"] += 1
-            return None
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+def _parse(value: Any, repairs: Repairs) -> datetime | None:
+    """A time without a zone is taken as UTC; what is no time at all counts as absent."""
+    try:
+        moment = _from_iso(value)
+    except (TypeError, ValueError):
+        if value is not None:
+            repairs["unreadable_time"] += 1
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -9,7 +9,7 @@ from itertools import repeat
 from time import perf_counter
 from typing import Any, TypeVar
 
-from gateway.admission import Admission, Call, rejection
+from gateway.admission import Admission, Call
 from gateway.config.load import Setup
 from gateway.config.routing import Router
 from gateway.events.body import (
@@ -21,7 +21,7 @@ from gateway.events.body import (
     parse_quickly,
 )
 from gateway.events.envelope import Envelope
-from gateway.events.record import Records
+from gateway.events.record import Records, rejected
 from gateway.events.repair import Repairs, Steps
 from gateway.ingest.bodies import overloaded
 from gateway.ingest.pool import Pool, Result
@@ -174,7 +174,7 @@ class Intake:
             entrance = self.enter(key)
         if entrance is not None:
             records = Records(
-                bytearray(b"\n"), [""], {0: rejection(body, error.code, error.message)}
+                bytearray(b"\n"), [""], {0: rejected(body, error.code, error.message)}
             )
             request = Request(self._request_ids(now, 1), now, 1)
             if not await self._log.append(entrance.route, request, records, [""]):
