@@ -10,10 +10,11 @@ Imports point down this list:
     quality/     checks files of events offline
     store/       the log, ledger and quarantine; all SQL
     admission    events in, records out
+    verdicts     what settings do with an event that violates its plan
     sources      what admission knows about a source
     config/      gateway.yaml
     plans/       plan files, read into one model
-    validation/  compiled rules, violations and what settings do with them
+    validation/  compiled rules, violations and settings
     events/      request bodies, repairs, stamps and the stored record
     documents/   YAML and JSON files, with every problem located
 

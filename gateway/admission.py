@@ -12,7 +12,7 @@ import msgspec
 from msgspec import UNSET, Raw
 
 from gateway.events.body import Parcel, parts
-from gateway.events.codec import DECODE_ERRORS, encode, encode_into
+from gateway.events.codec import DECODE_ERRORS, encode
 from gateway.events.envelope import Envelope, decode_context, decode_sections, encodable, unpack
 from gateway.events.identity import JUNK_IDS, VISIBLE, identify
 from gateway.events.record import ACCEPTED, REJECTED, Note, Records, Rejection, rejected
@@ -177,13 +177,13 @@ class _Part(msgspec.Struct, gc=False):
         notes = {index - start: note for index, note in self.notes.items() if index < stop}
         for index in notes:
             del self.notes[index + start]
-        lines, router = bytearray(), self.admission.source.router
+        pieces: list[bytes] = []
+        router = self.admission.source.router
         pairs = zip(self.events[start:stop], self.profiles[start:stop], strict=True)
         for index, (event, profile) in enumerate(pairs):
             if index not in notes and type(event.context) is Raw:
-                encode_into(event, lines, -1)
-                lines[-2:] = profile.ending
-            elif not _write_line(event, profile, notes.get(index), lines):
+                pieces += encode(event)[:-2], profile.ending
+            elif not _write_line(event, profile, notes.get(index), pieces):
                 continue
             withheld, switches = profile.withheld, event.integrations
             if type(switches) is dict and False in switches.values():
@@ -191,6 +191,7 @@ class _Part(msgspec.Struct, gc=False):
             if withheld:
                 plain = Note(ACCEPTED, profile.type, clip(profile.name))
                 notes.setdefault(index, plain).withheld = withheld
+        lines = bytearray().join(pieces)
         return Records(lines, self.users[start:stop], notes), self.identities[start:stop]
 
     def _reject(self, index: int, error: Rejection) -> None:
@@ -205,19 +206,17 @@ class _Part(msgspec.Struct, gc=False):
         self.profiles[index], self.users[index], self.identities[index] = _NO_PROFILE, "", ""
 
 
-def _write_line(event: Any, profile: Profile, note: Note | None, lines: bytearray) -> bool:
+def _write_line(event: Any, profile: Profile, note: Note | None, pieces: list[bytes]) -> bool:
     """The line of any event, with its annotation if it gets one. Says whether it is accepted."""
     outcome = note.outcome if note else ACCEPTED
     if outcome == ACCEPTED and profile.annotation:
         violations = note.violations if note else b"[]"
         if type(event.context) is Raw:
-            encode_into(event, lines, -1)
-            lines[-2:] = b"%b%b}}\n" % (profile.ending.removesuffix(b"[]}}\n"), violations)
+            opening = profile.ending.removesuffix(b"[]}}\n")
+            pieces += encode(event)[:-2], opening, violations, b"}}\n"
             return True
         context = {} if event.context is UNSET or event.context is None else event.context
         if type(context) is dict:
             event.context = context | profile.annotation | {"violationErrors": Raw(violations)}
-    if outcome != REJECTED:
-        encode_into(encodable(event), lines, -1)
-    lines += b"\n"
+    pieces += b"" if outcome == REJECTED else encode(encodable(event)), b"\n"
     return outcome == ACCEPTED

@@ -2,7 +2,7 @@ import os
 import stat
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +43,7 @@ def check(plan: Path, events: BinaryIO, as_json: bool) -> None:
     with exit_if_unusable():
         validator = load_validator(plan)
     gc.disable()  # events hold no cycles
-    repairs: Counter[str] = Counter()
+    repairs: defaultdict[str, int] = defaultdict(int)
     with _progress(events) as advance:
         pieces = read_pieces(events, repairs, advance)
         summary = check_events(validator, pieces, repairs, int(time.time() * 1000))

@@ -13,8 +13,6 @@ from gateway.store.database import StorageError
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
-_PART_EVENTS = 8  # for batches smaller than this, parting a block once is cheaper than cutting it
-
 
 @dataclass(frozen=True)
 class Batching:
@@ -66,16 +64,14 @@ class Lane:
         return self._front(limits.events, limits.size)
 
     def _front(self, events: int, size: int) -> list[Span]:
-        """The most claimed events that fit, and at least one. A claim ends between two blocks."""
+        """The claimed spans that fit, or a piece of the first. A claim ends between two blocks."""
         for index, span in enumerate(self.queue):
-            if span.first >= self._claimed or not events:
+            if span.first >= self._claimed:
                 return self.queue[:index]
             if len(span.users) > events or len(span.lines) > size:
-                head, rest = span.cut(events, size)
-                if not (index or head.users):
-                    head, rest = span.cut(1, len(span.lines))
-                self.queue[index : index + 1] = [part for part in (head, rest) if part.users]
-                return self.queue[: index + bool(head.users)]
+                if not index:
+                    self.queue[:1] = span.cut(events, size)
+                return self.queue[: index or 1]
             events, size = events - len(span.users), size - len(span.lines)
         return self.queue[:]
 
@@ -83,7 +79,7 @@ class Lane:
         """The queue with each event on its own, after reading on to `events` or `size` bytes."""
         await self._fill(events, size)
         if len(self.queue) < self._queued_events:
-            self.queue = [single for span in self.queue for single in span.singles()]
+            self.queue = [single for span in self.queue for single in span.cut(1, 0)]
         return self.queue
 
     async def _fill(self, events: int, size: int) -> None:
@@ -129,10 +125,7 @@ class Lane:
                 if not lane.carries(source, user)
                 or any(mark.covers(offset) and old.carries(source, user) for old, mark in inherited)
             )
-        spans = whole.without(skipped)
-        if self._batching.events < _PART_EVENTS:
-            return [single for span in spans for single in span.singles()]
-        return spans
+        return whole.without(skipped)
 
     def delivered(self, spans: list[Span]) -> None:
         self._settle(spans, "delivered")

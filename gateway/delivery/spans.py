@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Collection
-from itertools import accumulate, count, repeat
+from itertools import accumulate
 
 import msgspec
 
@@ -19,14 +19,6 @@ class Span(msgspec.Struct, gc=False):
     def offsets(self) -> range:
         return range(self.first, self.first + len(self.users))
 
-    def singles(self) -> list["Span"]:
-        if len(self.users) == 1:
-            return [self]
-        users = ([user] for user in self.users)
-        return list(
-            map(Span, count(self.first), split_lines(self.lines), repeat(self.source), users)
-        )
-
     def without(self, offsets: Collection[int]) -> list["Span"]:
         """What is left, in as few pieces as can be. `offsets` are all within it."""
         if not offsets:
@@ -34,19 +26,25 @@ class Span(msgspec.Struct, gc=False):
         lines, pieces, start = split_lines(self.lines), [], 0
         for stop in [*sorted(offset - self.first for offset in offsets), len(lines)]:
             if stop > start:
-                text = b"".join(lines[start:stop])
-                pieces.append(Span(self.first + start, text, self.source, self.users[start:stop]))
+                pieces.append(self._piece(lines, start, stop))
             start = stop + 1
         return pieces
 
-    def cut(self, events: int, size: int) -> tuple["Span", "Span"]:
-        """As many events as fit both limits, which may be none, and the rest."""
-        ends = list(accumulate(map(len, split_lines(self.lines)[:events]), initial=0))
-        kept = max(0, bisect_right(ends, size) - 1)
-        return (
-            Span(self.first, self.lines[: ends[kept]], self.source, self.users[:kept]),
-            Span(self.first + kept, self.lines[ends[kept] :], self.source, self.users[kept:]),
-        )
+    def cut(self, events: int, size: int) -> list["Span"]:
+        """In pieces that fit both limits, or that are one event."""
+        if len(self.users) == 1:
+            return [self]
+        lines, pieces, start = split_lines(self.lines), [], 0
+        ends = list(accumulate(map(len, lines), initial=0))
+        while start < len(lines):
+            stop = max(start + 1, min(start + events, bisect_right(ends, ends[start] + size) - 1))
+            pieces.append(self._piece(lines, start, stop))
+            start = stop
+        return pieces
+
+    def _piece(self, lines: list[bytes], start: int, stop: int) -> "Span":
+        text = b"".join(lines[start:stop])
+        return Span(self.first + start, text, self.source, self.users[start:stop])
 
 
 def events_in(spans: list[Span]) -> int:

@@ -34,5 +34,4 @@ def _write_exact(value: Any) -> msgspec.Raw:
 
 
 decode = msgspec.json.Decoder(float_hook=parse_float).decode
-_ENCODER = msgspec.json.Encoder(enc_hook=_write_exact)
-encode, encode_into = _ENCODER.encode, _ENCODER.encode_into
+encode = msgspec.json.Encoder(enc_hook=_write_exact).encode

@@ -19,17 +19,14 @@ _SUSPECT = (
     r"[0-9][eE]\+?[0-9]{3,}[\]}, \t]|[0-9]{40}",  # a number that may be out of range
 )
 
-_options = re2.Options()
-_options.encoding = re2.Options.Encoding.LATIN1
-_scanner = re2.Set.SearchSet(_options)  # a set never falls back on a slower engine
-_scanner.Add("|".join(_SUSPECT).encode())
+_UTF8 = r"\A[\x{0}-\x{D7FF}\x{E000}-\x{10FFFF}]*\z"
+
+_scanner = re2.Set.SearchSet()  # a set never falls back on a slower engine
+_ONLY_UTF8 = [_scanner.Add(_UTF8)]
+_scanner.Add("|".join(_SUSPECT))
 _scanner.Compile()
 
 
 def are_plain(contexts: list[Raw]) -> bool:
     """Each is a shallow object in UTF-8, with some keys, none of ours, and no huge number."""
-    text = b"\n".join([b"", *contexts])
-    try:
-        return bool(text.isascii() or text.decode()) and not _scanner.Match(text)
-    except UnicodeDecodeError:
-        return False
+    return bool(_scanner.Match(b"\n".join([b"", *contexts])) == _ONLY_UTF8)

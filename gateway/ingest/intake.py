@@ -139,7 +139,7 @@ class Intake:
     async def _store(self, route: Route, admission: Admission, pooled: bool) -> bool:
         source, count = admission.source, len(admission.parcel.events)
         first_id = self._request_ids(admission.now, count if pooled else 1)
-        records, identities = Records(), []
+        records, identities = Records(), list[str]()
         for more, their_identities in admission.in_steps():
             if identities:
                 records.extend(more)

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import repeat
 
 import msgspec
 
-from gateway.admission import Admission, Source
+from gateway.admission import Admission, Call
 from gateway.config.routing import Router
-from gateway.events.record import REJECTED, Record
+from gateway.events.record import REJECTED, Note
 from gateway.events.repair import Repairs
 from gateway.quality.event_files import Piece
+from gateway.sources import Source
 from gateway.validation.settings import Settings
 from gateway.validation.validator import Validator
-from gateway.validation.violations import clip
 
 _MAX_FINDINGS = 5000
 _INDEX = re.compile(r"/\d+(?=/|$)")
@@ -48,19 +49,20 @@ def check_events(
     for piece in pieces:
         if isinstance(parcel := piece.content, str):
             summary.unreadable += 1
-            findings.add("", "Unreadable", "", parcel, f"line {piece.line}" if piece.line else "")
+            place = f"line {piece.lines[0]}" if piece.lines else ""
+            findings.add("", "Unreadable", "", parcel, place)
             continue
-        admit = Admission(source, parcel, now, "127.0.0.1", repairs).admit
-        for index in range(len(parcel.events)):
-            record = admit(index)
-            summary.total += 1
-            if record.outcome == REJECTED or record.violations:
-                place = f"line {piece.line}" if piece.line else f"event {summary.total}"
-                if record.violations:
-                    summary.violating += 1
+        admission = Admission(source, parcel, Call(), now, repeat("127.0.0.1"), repairs)
+        for records, _ in admission.in_steps():
+            first = admission.done - len(records.users)
+            for index, note in sorted(records.notes.items()):
+                summary.violating += bool(note.violations)
+                summary.rejected += note.outcome == REJECTED
+                if piece.lines:
+                    findings.add_note(note, f"line {piece.lines[first + index]}")
                 else:
-                    summary.rejected += 1
-                findings.add_record(record, place)
+                    findings.add_note(note, f"event {summary.total + index + 1}")
+            summary.total += len(records.users)
     summary.valid = summary.total - summary.violating - summary.rejected
     summary.findings = findings.most_common()
     return summary
@@ -79,13 +81,12 @@ class _Findings:
     def __init__(self) -> None:
         self._by_kind: dict[tuple[str, str, str, str], Finding] = {}
 
-    def add_record(self, record: Record, place: str) -> None:
-        if record.outcome == REJECTED:
-            self.add("", "Rejected", "", record.detail.partition(": ")[2], place)
+    def add_note(self, note: Note, place: str) -> None:
+        if note.outcome == REJECTED:
+            self.add("", "Rejected", "", note.detail, place)
             return
-        event = clip(record.name) if record.type == "track" else f"({record.type})"
-        for kind in _kinds(record.violations):
-            self.add(event, *kind, place)
+        for kind in _kinds(note.violations):
+            self.add(note.name if note.type == "track" else f"({note.type})", *kind, place)
 
     def add(self, event: str, kind: str, path: str, message: str, place: str) -> None:
         key = (event, kind, path, message)

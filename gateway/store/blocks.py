@@ -63,11 +63,13 @@ class Packer:
         )
         self._compress = zstandard.ZstdCompressor(compression_params=options).compress
         self._decompress = zstandard.ZstdDecompressor().decompress
-        self._encode = msgspec.msgpack.Encoder().encode
+        self._encode = msgspec.msgpack.Encoder().encode_into
+        self._buffer = bytearray()
         self._decode = msgspec.msgpack.Decoder(Block).decode
 
     def pack(self, value: Block | Copy) -> bytes:
-        return self._compress(self._encode(value))
+        self._encode(value, self._buffer)
+        return self._compress(self._buffer)
 
     def unpack(self, body: bytes) -> Block:
         return self._decode(self._decompress(body))

@@ -15,7 +15,7 @@ from gateway.store.dedup import Chunk
 from gateway.store.ledger import OFFSETS, Counts, add_counts
 from gateway.store.marks import LaneId, Mark
 
-_BLOCK_BYTES = 256 << 10  # a block that has reached this takes no further request
+_BLOCK_BYTES = 64 << 10  # a block that has reached this takes no further request
 _ROW_BYTES = 64  # what a row costs beside its record
 
 
@@ -61,11 +61,12 @@ class Arrivals:
         if fresh.users:
             block = self._open.get(route)
             if block is None or len(block.records.lines) >= _BLOCK_BYTES:
-                block = self._open[route] = Block(0, route, [], Records())
+                block = self._open[route] = Block(0, route, [], fresh)
                 self.blocks.append(block)
+            else:
+                block.records.extend(fresh)
             request.count = len(fresh.users)
             block.requests.append(request)
-            block.records.extend(fresh)
 
 
 class Commit:
