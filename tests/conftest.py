@@ -2,7 +2,7 @@ import aiohttp
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.harness import Gateway, Receiver
+from tests.harness import PATIENCE, Gateway, Receiver
 
 settings.register_profile(
     "seeded",
@@ -37,7 +37,7 @@ async def receiver(make_receiver):
 async def make_gateway(tmp_path):
     """Makes gateways that are not started yet. None may have crashed by the end of the test."""
     gateways = []
-    async with aiohttp.ClientSession() as http:
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(PATIENCE)) as http:
 
         def make(receiver):
             gateways.append(Gateway(tmp_path / f"gateway{len(gateways)}", receiver, http))

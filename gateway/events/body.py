@@ -115,8 +115,8 @@ def parts(parcel: Parcel) -> Iterator[list[Envelope | Raw]]:
         if stop > start and type(part[0]) is Raw:
             decoded = envelope.decode_each(list(map(bytes, part)))
             part = [event or raw for event, raw in zip(decoded, part, strict=True)]
-        yield part
         start += len(part)
+        yield part
 
 
 def find_write_key(body: bytes) -> str | None:
