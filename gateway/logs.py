@@ -1,8 +1,10 @@
 """Log lines on standard error: readable on a terminal, JSON otherwise."""
 
 import logging
+import os
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -11,6 +13,7 @@ from structlog.typing import EventDict, Processor
 log: structlog.stdlib.BoundLogger = structlog.get_logger()
 
 _QUIET_SECONDS = 10
+_STDERR = 2
 
 
 def configure(level: str) -> None:
@@ -24,9 +27,21 @@ def configure(level: str) -> None:
     structlog.configure(
         processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=_Writer,
     )
     logging.basicConfig(handlers=[_LibraryHandler()], level=logging.WARNING, force=True)
+
+
+class _Writer:
+    """Loses a line that cannot be written: a full disk or a closed pipe must stop nothing else."""
+
+    def _write(self, line: str) -> None:
+        rest = f"{line}\n".encode(errors="backslashreplace")
+        with suppress(OSError):
+            while rest:
+                rest = rest[os.write(_STDERR, rest) :]
+
+    debug = info = warning = error = _write
 
 
 def _describe_exception(_: Any, __: str, entry: EventDict) -> EventDict:

@@ -1,12 +1,14 @@
 """Wiring and lifecycle: start, reload on SIGHUP, drain on SIGTERM."""
 
 import asyncio
+import errno
 import os
 import signal
 import sqlite3
+import sys
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +33,8 @@ from gateway.store.log import Log
 from gateway.store.retention import Retention
 
 _COMPILE_SECONDS = 0.75  # rules that are left compile when their first event comes
-_NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout")
+_NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout", "shutdown_timeout")
+_LAST_COMMIT_SECONDS = 2
 
 
 async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
@@ -53,8 +56,11 @@ async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
                 while await signals.get() == signal.SIGHUP:
                     await server.reload()
                 log.info("shutting down")
-        except* Unusable as errors:
-            raise errors.exceptions[0] from None
+        except ExceptionGroup as errors:
+            if isinstance(error := errors.exceptions[0], Unusable):
+                raise error from None
+            log.error("stopped by an internal error", exc_info=error)
+            raise SystemExit(1) from None
         finally:
             await store.db.close()
     log.info("stopped")
@@ -96,6 +102,7 @@ class _Server:
     async def start(self, stack: AsyncExitStack) -> None:
         """Start each part, leaving on `stack` how to stop them in the opposite order."""
         config = self._reporter.setup.config
+        self._store.seen.expire(self._store.clock(), sys.maxsize)  # what aged while we were down
         await self._retention.sweep()
         for work in (
             self._store.write_forever(),
@@ -127,21 +134,28 @@ class _Server:
         try:
             await web.TCPSite(runner, address.host, address.port, backlog=4096).start()
         except OSError as error:
-            cause = f"cannot listen on {address}: {os.strerror(error.errno or 0)}"
-            fix = f'stop the program that is using it, or change "{key}"'
+            number = error.errno or 0  # negative for a host name that does not resolve
+            why = os.strerror(number) if number > 0 else error.strerror
+            cause, fix = f"cannot listen on {address}: {why}", f'change "{key}"'
+            if number == errno.EADDRINUSE:
+                fix = f"stop the program that is using it, or {fix}"
             raise Unusable(Problem(str(self._path), cause, fix, place=key)) from None
 
     async def _finish(self) -> None:
-        await self._dispatcher.drain(self._reporter.setup.config.shutdown_timeout / 4)
-        await self._store.save()
+        seconds = self._reporter.setup.config.shutdown_timeout / 4
+        with suppress(TimeoutError):  # after a crash there is no writer to wait for
+            async with asyncio.timeout(2 * seconds + _LAST_COMMIT_SECONDS):
+                await self._dispatcher.drain(seconds)
+                await self._store.save()
 
     async def reload(self) -> None:
         try:
             setup = await asyncio.to_thread(_load, self._path)
-        except Unusable as error:
-            self._reporter.reload_error = str(error)
+        except Exception as error:  # whatever a file does to the loader, the old one must serve on
+            problems = str(error) if isinstance(error, Unusable) else type(error).__name__
+            self._reporter.reload_error = problems
             log.error(
-                "the config was not reloaded; the old one is still serving", problems=str(error)
+                "the config was not reloaded; the old one is still serving", problems=problems
             )
             return
         old = self._reporter.setup.config
@@ -159,9 +173,8 @@ class _Server:
 
     def _warn_of_orphans(self) -> None:
         for name in self._dispatcher.names():
-            if self._dispatcher.health(name) is None and (
-                pending := self._store.ledger.pending(name)
-            ):
+            pending = self._store.ledger.pending(name)
+            if pending and self._dispatcher.health(name) is None:
                 fix = f"put it back, or run: gateway destinations discard {name}"
                 log.warning(
                     "a removed destination has a backlog",

@@ -4,6 +4,7 @@ import json
 import os
 import urllib.error
 import urllib.request
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ _URL_VARIABLE = "GATEWAY_ADMIN_URL"
 
 def call(config_path: Path, method: str, path: str) -> Any:
     """The address and token come from the environment, or else from the config and its folder."""
-    url, secret = os.environ.get(_URL_VARIABLE), os.environ.get(token.VARIABLE)
+    url, secret = os.environ.get(_URL_VARIABLE), os.environ.get(token.VARIABLE, "").strip()
     if not (url and secret):
         config = read_config(config_path, os.environ)[0] if config_path.exists() else Config()
         url = url or config.admin_listen.local_url
@@ -37,9 +38,9 @@ def call(config_path: Path, method: str, path: str) -> Any:
             fix = f"set {token.VARIABLE}, or name the server's config with --config"
             raise click.ClickException(f"{url} does not accept the admin token; {fix}") from None
         raise click.ClickException(f"{url} answered: {_message(error)}") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, HTTPException) as error:
         fix = f'start it with "gateway serve", or set {_URL_VARIABLE} to its admin address'
-        cause = getattr(error, "reason", error)
+        cause = getattr(error, "reason", type(error).__name__)  # a message may quote the token
         raise click.ClickException(f"no gateway answers at {url} ({cause}); {fix}") from None
 
 

@@ -45,7 +45,7 @@ def backoff(failures: int) -> float:
 
 @dataclass
 class Health:
-    """How a destination is doing, shared by its lanes."""
+    """How a destination is doing, shared by its lanes. A relay has one for each source."""
 
     error: str = ""  # of the last attempt, if it failed
     failed_attempts: int = 0
@@ -92,11 +92,11 @@ class Courier:
         extent = (self.lane.id.destination, items[0].first, items[-1].offsets[-1], bytes_in(items))
         first_line = chunks[0][: chunks[0].index(b"\n")]  # tells this store from any other
         digest = xxhash.xxh3_128_hexdigest(repr(extent).encode() + first_line)
-        if self._prepare:
-            chunks = [self._prepare(line) for chunk in chunks for line in split_lines(chunk)]
-        batch = Batch(f"msg_{digest}", items[0].source, chunks)
         async with self.sending:
             try:
+                if prepare := self._prepare:
+                    chunks = [prepare(line) for chunk in chunks for line in split_lines(chunk)]
+                batch = Batch(f"msg_{digest}", items[0].source, chunks)
                 answer = await self._destination.send(batch)
             except Exception as error:  # our fault, and no reason to lose or to stop anything
                 self._throttle.warn("crash", "a destination crashed", exc_info=error)

@@ -58,18 +58,39 @@ class _Running:
     def __init__(
         self, name: str, config: AnyDestination, store: Log, group: asyncio.TaskGroup
     ) -> None:
-        self.config, self.health = config, Health()
+        lanes = _lane_ids(name, config)
+        self.config, self.healths = config, {lane.source: Health() for lane in lanes}
         self._destination = _connect(config)
         prepare = None if config.annotations else without_annotation
         self.couriers = [
-            Courier(Lane(store, lane, _batching(config)), self._destination, self.health, prepare)
-            for lane in _lane_ids(name, config)
+            Courier(
+                Lane(store, lane, _batching(config)),
+                self._destination,
+                self.healths[lane.source],
+                prepare,
+            )
+            for lane in lanes
         ]
         self._tasks = [group.create_task(courier.run()) for courier in self.couriers]
 
-    async def stop(self) -> None:
+    @property
+    def health(self) -> Health:
+        """Of all its sources together."""
+        error = max(health.error for health in self.healths.values())
+        return Health(error, sum(health.failed_attempts for health in self.healths.values()))
+
+    @property
+    def is_idle(self) -> bool:
+        return all(courier.lane.caught_up for courier in self.couriers)
+
+    @property
+    def is_catching_up(self) -> bool:
+        lanes = (courier.lane for courier in self.couriers)
+        return any(not (lane.caught_up or self.healths[lane.id.source].error) for lane in lanes)
+
+    async def stop(self, grace: float) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_GRACE_SECONDS):
+            async with asyncio.timeout(grace):
                 await asyncio.gather(*(courier.sending.acquire() for courier in self.couriers))
         for task in self._tasks:
             task.cancel()
@@ -99,12 +120,12 @@ class Dispatcher:
                 if name not in self._running:
                     self._running[name] = _Running(name, config, self._log, self._group)
 
-    async def _stop(self, names: list[str]) -> bool:
-        """Says whether their progress reached the disk."""
-        await asyncio.gather(*(self._running[name].stop() for name in names))
+    async def _stop(self, names: list[str], grace: float = _GRACE_SECONDS) -> None:
+        await asyncio.gather(*(self._running[name].stop(grace) for name in names))
         for name in names:
             del self._running[name]
-        return not names or await self._log.save()
+        if names:
+            await self._log.save()
 
     async def discard(self, name: str) -> int:
         """Give up on a destination's backlog, and return how many events that was."""
@@ -125,42 +146,31 @@ class Dispatcher:
         return pending
 
     async def drain(self, seconds: float) -> None:
-        """Give destinations that are working a moment to catch up, then stop them all."""
+        """Give working destinations this long to catch up, and as long again for a last send."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while any(
-                    not self._is_idle(r) and not r.health.error for r in self._running.values()
-                ):
+                while any(running.is_catching_up for running in self._running.values()):
                     await asyncio.sleep(0.02)
-        await self.configure({})
-
-    @staticmethod
-    def _is_idle(running: _Running) -> bool:
-        return all(courier.lane.caught_up for courier in running.couriers)
+        async with self._changing:
+            await self._stop(list(self._running), seconds)
 
     async def write_off_damage_forever(self) -> None:
         """Events in a damaged block are pending, yet no lane will find them: count them dead."""
-        store = self._log
         while True:
             await asyncio.sleep(1)
-            if not any(
-                store.ledger.counts["store", "", k] for k in ("damaged_events", "damaged_files")
-            ):
-                continue
-            for name, running in list(self._running.items()):
-                head, covered = (
-                    store.head,
-                    {lane.source for lane in _lane_ids(name, running.config)},
-                )
-                if not (store.ledger.pending(name) > 0 and self._is_idle(running)):
-                    continue
-                if not all(covered & {"", route.source} for route in store.routes_to(name)):
-                    continue  # a source that left the config may have a real backlog
-                if (
-                    await store.save()
-                    and store.head == head
-                    and (lost := store.ledger.pending(name))
-                ):
-                    store.progress.counts["destination", name, "dead"] += lost
-                    await store.save()
-                    log.error("events were lost to damage", destination=name, events=lost)
+            counts = self._log.ledger.counts
+            if counts["store", "", "damaged_events"] or counts["store", "", "damaged_files"]:
+                async with self._changing:
+                    for name, running in self._running.items():
+                        await self._write_off(name, running)
+
+    async def _write_off(self, name: str, running: _Running) -> None:
+        store, head = self._log, self._log.head
+        if not (store.ledger.pending(name) > 0 and running.is_idle):
+            return
+        if not all(running.healths.keys() & {"", r.source} for r in store.routes_to(name)):
+            return  # a source that left the config may have a real backlog
+        if await store.save() and store.head == head and (lost := store.ledger.pending(name)) > 0:
+            store.progress.counts["destination", name, "dead"] += lost
+            await store.save()
+            log.error("events were lost to damage", destination=name, events=lost)

@@ -1,10 +1,13 @@
 """What webhooks and relays share: a connection pool, a POST, and the meaning of its answer."""
 
+import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 from isal import igzip
 from multidict import CIMultiDict
 
@@ -13,6 +16,7 @@ from gateway.delivery.destination import Answer, Delivered, Failed, Refused, Una
 
 _MAX_RETRY_AFTER = 3600
 _MAX_REPLY_BYTES = 1 << 20
+_REPLY_SECONDS = 1
 
 
 def classify(status: int, retry_after: float) -> Answer:
@@ -76,6 +80,10 @@ class Poster:
 
 
 async def _skip_body(reply: aiohttp.ClientResponse) -> None:
-    """Read to the end, so that the connection can be used again."""
-    while not reply.content.at_eof() and reply.content.total_bytes < _MAX_REPLY_BYTES:
-        await reply.content.readany()
+    """Read to the end, so that the connection can be used again. The status stands regardless."""
+    body = reply.content
+    if not body.is_eof():
+        with suppress(aiohttp.ClientError, HttpProcessingError, OSError):
+            async with asyncio.timeout(_REPLY_SECONDS):
+                while not body.at_eof() and body.total_bytes < _MAX_REPLY_BYTES:
+                    await body.readany()

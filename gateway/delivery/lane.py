@@ -13,6 +13,8 @@ from gateway.store.database import StorageError
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
+_GLANCE_SECONDS = 0.1  # how often a long wait looks whether the batch has filled up
+
 
 @dataclass(frozen=True)
 class Batching:
@@ -55,8 +57,11 @@ class Lane:
             await self._log.wait_past(self._position)
             await self._fill(limits.events, limits.size)
         if self.queue[0].first >= self._claimed:
-            if self._queued_events < limits.events and self._queued_bytes < limits.size:
-                await asyncio.sleep(limits.wait)
+            left = limits.wait
+            while left > 0 and self._has_room(limits.events, limits.size):
+                await asyncio.sleep(min(left, _GLANCE_SECONDS))
+                await self._fill(limits.events, limits.size)
+                left -= _GLANCE_SECONDS
             self._claimed = self._log.head
             self._note_mark()
             await self._log.save()  # if the disk is full, draining matters more than a stable id
@@ -82,12 +87,11 @@ class Lane:
             self.queue = [single for span in self.queue for single in span.cut(1, 0)]
         return self.queue
 
+    def _has_room(self, events: int, size: int) -> bool:
+        return self._queued_events < events and self._queued_bytes < size
+
     async def _fill(self, events: int, size: int) -> None:
-        while (
-            self._position < self._log.head
-            and self._queued_events < events
-            and self._queued_bytes < size
-        ):
+        while self._position < self._log.head and self._has_room(events, size):
             try:
                 blocks, end = await self._log.read(self.id, self._position)
             except StorageError:

@@ -20,10 +20,6 @@ T = TypeVar("T")
 
 PAGE_BYTES = 4096
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_COUNT_SALVAGE = """
-    INSERT INTO counters VALUES ('store', '', 'damaged_files', 1)
-    ON CONFLICT DO UPDATE SET value = value + 1
-"""
 
 
 class StorageError(Exception):
@@ -40,6 +36,8 @@ class Database(aiosqlite.Connection):
     def __init__(self, path: Path) -> None:
         super().__init__(lambda: _open_or_salvage(path), iter_chunk_size=64)
         self.path = path
+        self.was_rebuilt = False  # since it was opened; whoever acts on that resets it
+        self._is_open = True  # false from finding damage until a salvage has worked
 
     async def run(
         self,
@@ -48,12 +46,16 @@ class Database(aiosqlite.Connection):
         **kwargs: P.kwargs,
     ) -> T:
         def guarded() -> T:
+            if not self._is_open:
+                self._connection = _open_or_salvage(self.path)
+                self._is_open = self.was_rebuilt = True
             try:
                 return work(self._conn, *args, **kwargs)
             except sqlite3.DatabaseError as error:
                 if _is_damage(error):
+                    self._is_open = False
                     self._conn.close()
-                    self._connection = _replace_damaged(self.path)
+                    _move(self.path, _salvage_path(self.path))
                 raise
 
         try:
@@ -107,25 +109,20 @@ def _open(path: Path) -> sqlite3.Connection:
 
 
 def _open_or_salvage(path: Path) -> sqlite3.Connection:
-    if _salvage_path(path).exists():
-        return _finish_salvage(path)
-    try:
-        return _open(path)
-    except sqlite3.DatabaseError as error:
-        if _is_damage(error):
-            return _replace_damaged(path)
-        raise
+    if not _salvage_path(path).exists():
+        try:
+            return _open(path)
+        except sqlite3.DatabaseError as error:
+            if not _is_damage(error):
+                raise
+        _move(path, _salvage_path(path))
+    return _finish_salvage(path)
 
 
 def _move(source: Path, target: Path) -> None:
     for suffix in ("", "-wal", "-shm"):
         with suppress(FileNotFoundError):
             Path(f"{source}{suffix}").rename(f"{target}{suffix}")
-
-
-def _replace_damaged(path: Path) -> sqlite3.Connection:
-    _move(path, _salvage_path(path))
-    return _finish_salvage(path)
 
 
 def _salvage_path(path: Path) -> Path:
@@ -135,8 +132,11 @@ def _salvage_path(path: Path) -> Path:
 def _finish_salvage(path: Path) -> sqlite3.Connection:
     """Safe to repeat after a crash: the damaged file keeps its working name until the end."""
     db, damaged = _open(path), _salvage_path(path)
-    rows = salvage(damaged, db)
-    db.execute(_COUNT_SALVAGE)
+    try:
+        rows = salvage(damaged, db)
+    except BaseException:
+        db.close()
+        raise
     kept = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1_000_000}")
     _move(damaged, kept)
     log.error("the store was damaged and has been rebuilt", rows_saved=rows, kept_as=str(kept))

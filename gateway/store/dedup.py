@@ -44,7 +44,8 @@ class SeenEvents:
         return self._chunks[0].id if self._chunks else self._next_id
 
     def load(self, db: sqlite3.Connection) -> None:
-        for number, at, keys in db.execute("SELECT id, at, keys FROM seen ORDER BY id"):
+        whole = f"typeof(keys) = 'blob' AND length(keys) % {KEY_BYTES} = 0"  # else it is damaged
+        for number, at, keys in db.execute(f"SELECT * FROM seen WHERE {whole} ORDER BY id"):
             deque(map(iadd, self._buckets_of(keys), _split(keys)), maxlen=0)
             self._keep(Chunk(number, 0, at, keys))
 

@@ -11,6 +11,9 @@ Counts = Counter[tuple[str, str, str]]
 OUTCOMES = ("accepted", "duplicate", "dropped", "rejected")
 FATES = ("delivered", "filtered", "dead", "discarded")
 OFFSETS = ("store", "", "offsets")  # how many have been given out
+_SET_BY_SALVAGE = {("store", "", "damaged_files")} | {
+    (table, "", what) for table in ("quarantine", "dead_letters") for what in ("events", "bytes")
+}
 
 _ADD = """
     INSERT INTO counters
@@ -27,15 +30,23 @@ def add_counts(db: sqlite3.Connection, changes: Counts) -> None:
         db.execute(_ADD, (msgspec.json.encode(list(changes.items())).decode(),))
 
 
+def read_counts(db: sqlite3.Connection) -> Counts:
+    rows = db.execute("SELECT scope, name, what, value FROM counters")
+    return Counter({(scope, name, what): value for scope, name, what, value in rows})
+
+
+def restore_counts(db: sqlite3.Connection, known: Counts) -> dict[tuple[str, str, str], int]:
+    """After a salvage: put back the `known` counts that it lost, and return those that it set."""
+    saved = read_counts(db)
+    add_counts(db, Counter({k: v for k, v in (known - saved).items() if k not in _SET_BY_SALVAGE}))
+    return {key: saved[key] for key in _SET_BY_SALVAGE}
+
+
 class Ledger:
     """The committed counts."""
 
     def __init__(self) -> None:
         self.counts: Counts = Counter()
-
-    def load(self, db: sqlite3.Connection) -> None:
-        rows = db.execute("SELECT scope, name, what, value FROM counters")
-        self.counts = Counter({(scope, name, what): value for scope, name, what, value in rows})
 
     def names(self, scope: str) -> list[str]:
         return sorted({name for its_scope, name, _ in self.counts if its_scope == scope})

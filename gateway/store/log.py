@@ -19,7 +19,7 @@ from gateway.store.commit import Arrivals, Commit, Progress
 from gateway.store.database import Database, StorageError
 from gateway.store.dedup import SeenEvents
 from gateway.store.gathering import Gathering
-from gateway.store.ledger import OFFSETS, Ledger
+from gateway.store.ledger import OFFSETS, Ledger, read_counts, restore_counts
 from gateway.store.marks import LaneId, Mark, floor
 
 _TAIL_BYTES = 12 << 20  # recent blocks stay in memory, so followers that keep up never read disk
@@ -62,7 +62,7 @@ class Log:
             try:
                 await self._load()
                 break
-            except StorageError:  # damage that was found here has been salvaged by now
+            except StorageError:  # if it was damage, the next try starts with a salvage
                 if last_try:
                     await self.db.close()
                     raise
@@ -70,8 +70,8 @@ class Log:
     async def _load(self) -> None:
         self.seen = SeenEvents()
         await self.db.run(self.seen.load)
-        await self.db.run(self.ledger.load)
-        self.routes = await self.db.run(reading.load_routes)
+        self.ledger.counts = await self.db.run(read_counts)
+        self.routes = await self.db.run(reading.load_routes, self._packer)
         self.marks = await self.db.run(reading.load_marks)
         # The counter alone is enough, unless the file was damaged.
         cursors = (mark.cursor for mark in self.marks.values())
@@ -113,11 +113,22 @@ class Log:
             if self._timer:
                 self._timer.cancel()
                 self._timer = None
+            if self.db.was_rebuilt:
+                await self._restore()
             if self.failure:  # a real write, to find out whether the disk has recovered
                 self.progress.counts[_PROBE] += 1
             if self._waiters or self.progress:
                 await self._commit()
             self.seen.expire(self.clock())
+
+    async def _restore(self) -> None:
+        """Give a rebuilt file the counts and marks that are still in memory."""
+        with suppress(StorageError):
+            recounted = await self.db.run(restore_counts, self.ledger.counts.copy())
+            for key, value in recounted.items():
+                self.ledger.counts[key] = value
+            self.progress.marks = self.marks | self.progress.marks
+            self.db.was_rebuilt = False
 
     async def _commit(self) -> None:
         arrivals, progress, waiters = self._arrivals, self.progress, self._waiters
@@ -203,4 +214,7 @@ class Log:
         starts = dict.fromkeys(self.routes, 0)
         if destination is not None:
             starts = {r: self.floor(destination, r.source) for r in self.routes_to(destination)}
-        return await self.db.run(reading.oldest_time, starts)
+        try:
+            return await self.db.run(reading.oldest_time, starts)
+        except StorageError:  # status is needed most when storage fails
+            return None

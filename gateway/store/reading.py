@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from contextlib import suppress
 
 import msgspec
 
@@ -15,16 +16,33 @@ PAGE_BYTES = 2 << 20  # of payloads, in one read
 _PAGE_BLOCKS = 2000
 
 
-def load_routes(db: sqlite3.Connection) -> set[Route]:
-    rows = db.execute("SELECT source, destinations FROM routes")
-    return {Route(source, tuple(msgspec.json.decode(names))) for source, names in rows}
+def load_routes(db: sqlite3.Connection, packer: Packer) -> set[Route]:
+    """A route whose row is lost or unreadable is taken from one of its blocks."""
+    routes = set()
+    for source, names in db.execute("SELECT source, destinations FROM routes"):
+        with suppress(*UNREADABLE):
+            routes.add(Route(source, msgspec.json.decode(names, type=tuple[str, ...])))
+    known, number = {route.id for route in routes}, -1
+    following = "SELECT min(route) FROM blocks WHERE route > ?"
+    while (number := db.execute(following, (number,)).fetchone()[0]) is not None:
+        if number not in known:
+            for (body,) in db.execute("SELECT body FROM blocks WHERE route = ?", (number,)):
+                with suppress(*UNREADABLE):
+                    routes.add(packer.unpack(body).route)
+                    break
+    return routes
 
 
 def load_marks(db: sqlite3.Connection) -> dict[LaneId, Mark]:
-    return {
-        LaneId(*lane): Mark(cursor, claimed, frozenset(msgspec.json.decode(ahead)))
-        for *lane, cursor, claimed, ahead in db.execute("SELECT * FROM marks")
-    }
+    marks = {}
+    for *lane, cursor, claimed, text in db.execute("SELECT * FROM marks"):
+        try:
+            ahead = msgspec.json.decode(text, type=frozenset[int])
+        except UNREADABLE:
+            log.error("a lane's mark is damaged; a few events may be resent", destination=lane[0])
+            ahead = frozenset()
+        marks[LaneId(*lane)] = Mark(cursor, claimed, ahead)
+    return marks
 
 
 def end_of_blocks(db: sqlite3.Connection) -> int:

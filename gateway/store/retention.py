@@ -61,7 +61,7 @@ class Retention:
         return sorted(self._held)
 
     def holds(self, source: str) -> bool:
-        return source in self._held or self.used >= self.limit * _HOLD_ALL
+        return source in self._held or self.full
 
     def seconds_until_full(self) -> int | None:
         """At the growth of the last five minutes; None if the store is not growing."""
@@ -105,7 +105,7 @@ class Retention:
         db = self._log.db
         self.used, spare = await db.run(trimming.measure)
         disk = shutil.disk_usage(db.path.parent)
-        ours = db.path.stat().st_size + trimming.wal_bytes(db.path)
+        ours = self.used + spare + trimming.wal_bytes(db.path)
         room = ours + disk.free - min(_HEADROOM, disk.total // 10)
         self.limit = int(max(1, min(self._config.max_disk, room)))
         wal_limit = int(min(_MAX_WAL, max(64 << 10, self.limit * _WAL)))
@@ -161,11 +161,8 @@ class Retention:
         ledger, held = self._log.ledger, frozenset[str]()
         if self.used >= self.limit * _HOLD_FEEDERS:
             pending = {name: ledger.pending(name) for name in ledger.names("destination")}
-            least = (
-                1
-                if self.used >= self.limit * _HOLD_BACKLOGS
-                else max(pending.values(), default=0) / 2
-            )
+            is_tight = self.used >= self.limit * _HOLD_BACKLOGS
+            least = 1 if is_tight else max(pending.values(), default=0) / 2
             backlogs = {name for name, count in pending.items() if count and count >= least}
             held = frozenset(
                 name

@@ -7,23 +7,34 @@ from pathlib import Path
 from typing import Any
 
 _PAGE = 64
+_COUNT_SALVAGE = """
+    INSERT INTO counters VALUES ('store', '', 'damaged_files', 1)
+    ON CONFLICT DO UPDATE SET value = value + 1
+"""
+# Copies that were lost must not go on taking up their table's share.
+_RECOUNT = """
+    REPLACE INTO counters SELECT '{0}', '', 'events', count(*) FROM {0}
+    UNION ALL SELECT '{0}', '', 'bytes', coalesce(sum(size), 0) FROM {0}
+"""
 
 
 def salvage(damaged: Path, fresh: sqlite3.Connection) -> int:
-    """Fill `fresh`, which has the schema and nothing else; return the number of rows saved."""
+    """Fill `fresh` and return the number of rows saved. Raises if `fresh` cannot be written."""
     saved = 0
     tables = fresh.execute("SELECT name, sql FROM sqlite_schema WHERE type = 'table'").fetchall()
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(damaged)) as old:
-        old.execute("PRAGMA writable_schema = ON")  # lets a file that was cut short open
+    with closing(sqlite3.connect(damaged)) as old:
+        with suppress(sqlite3.DatabaseError):
+            old.execute("PRAGMA writable_schema = ON")  # lets a file that was cut short open
         for table, definition in tables:
             rows = _scan(old, table) if "WITHOUT ROWID" in definition else _seek(old, table)
             fresh.execute("BEGIN")
             for row in rows:
-                marks = ", ".join("?" * len(row))
-                saved += fresh.execute(
-                    f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row
-                ).rowcount
+                insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})"
+                saved += fresh.execute(insert, row).rowcount
             fresh.execute("COMMIT")
+    for table in ("quarantine", "dead_letters"):
+        fresh.execute(_RECOUNT.format(table))
+    fresh.execute(_COUNT_SALVAGE)
     return saved
 
 

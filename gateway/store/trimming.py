@@ -75,10 +75,8 @@ def trim_copies(db: sqlite3.Connection, table: str, expired: int, excess: int) -
 def trim_bookkeeping(db: sqlite3.Connection, oldest_seen: int, expired: int) -> bool:
     """Delete old deduplication keys, damaged blocks and receipts; say whether any went."""
     before = db.total_changes
-    (oldest_block,) = db.execute("SELECT at FROM blocks ORDER BY last LIMIT 1").fetchone() or (
-        None,
-    )
-    horizon = (oldest_block or expired) // 1000
+    oldest_block = db.execute("SELECT at FROM blocks ORDER BY last LIMIT 1").fetchone() or (0,)
+    horizon = max(oldest_block[0], expired) // 1000  # a backlog keeps its blocks, but not these
     with transaction(db):
         db.execute(
             "DELETE FROM seen WHERE id IN (SELECT id FROM seen WHERE id < ? LIMIT 100)",
