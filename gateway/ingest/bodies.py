@@ -8,7 +8,7 @@ from aiohttp.web import RequestPayloadError
 from isal import isal_zlib
 
 from gateway.events.limits import MAX_REQUEST_BYTES
-from gateway.ingest.replies import Refusal
+from gateway.ingest.replies import Refusal, overloaded
 
 _MAX_BUFFERED = 64 << 20  # in all the bodies that are still arriving
 _ALWAYS_ALLOWED = 1 << 20  # so that a few stalled giants cannot lock ordinary batches out
@@ -18,10 +18,6 @@ _GZIP = 31
 
 def _too_large() -> Refusal:
     return Refusal(413, "too_large", "the body is over 10 MiB; send smaller batches")
-
-
-def overloaded() -> Refusal:
-    return Refusal(429, "overloaded", "too many events are waiting; send these again shortly")
 
 
 class BodyReader:

@@ -23,9 +23,8 @@ from gateway.events.body import (
 from gateway.events.envelope import Envelope
 from gateway.events.record import Records, rejected
 from gateway.events.repair import Repairs, Steps
-from gateway.ingest.bodies import overloaded
 from gateway.ingest.pool import Pool, Result
-from gateway.ingest.replies import Refusal
+from gateway.ingest.replies import Refusal, cannot_store, overloaded, shutting_down
 from gateway.sources import Source
 from gateway.store.blocks import Request, Route
 from gateway.store.log import Log
@@ -112,7 +111,7 @@ class Intake:
     ) -> bool:
         """Whether the events are on disk. Without an `entrance`, the key is in the body."""
         if self.closing:
-            raise Refusal(503, "shutting_down", "the gateway is shutting down")
+            raise shutting_down()
         size, now = len(body), self._log.clock()
         if self._held_bytes + size > _MAX_HELD_BYTES * (1 if size > _SLICE_BYTES else 2):
             raise overloaded()
@@ -196,7 +195,3 @@ class Intake:
         except StopIteration as done:
             result: T = done.value
             return result
-
-
-def cannot_store() -> Refusal:
-    return Refusal(503, "storage_failed", "the events could not be stored; send them again")

@@ -13,7 +13,7 @@ from typing import Any
 from aiohttp import HttpVersion11, StreamReader, web
 from aiohttp.http import HttpProcessingError, RawRequestMessage
 
-from gateway.ingest.replies import Refusal, Reply, cors_headers
+from gateway.ingest.replies import Refusal, Reply, cors_headers, shutting_down
 from gateway.ingest.routes import Routes
 from gateway.logs import Throttle
 
@@ -35,12 +35,14 @@ class Listener(web.Server):
             auto_decompress=False,  # aiohttp would take a cut gzip stream for a shorter body
             keepalive_timeout=self._keepalive_timeout,
             max_line_size=32768,  # a pixel's event is in its address
+            max_field_size=32768,  # on a shop's own domain, browsers add all its cookies
         )
 
 
 class _Connection(web.RequestHandler):
     _manager: Listener | None
     _parser: Any
+    _body: StreamReader | None = None  # the last one that had to be waited for
 
     async def start(self) -> None:
         try:
@@ -66,8 +68,10 @@ class _Connection(web.RequestHandler):
                 refusal = Refusal(400, "invalid_http", "this is not a valid HTTP request")
                 self._write(_render(routes.refuse(refusal), None, "close"))
                 return
-            if not body.is_eof() and request.headers.get("Expect", "").lower() == "100-continue":
-                self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            if not body.is_eof():
+                self._body = body
+                if request.headers.get("Expect", "").lower() == "100-continue":
+                    self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
             try:
                 reply = await routes.answer(request, body, peer)
             except Exception as error:
@@ -96,11 +100,19 @@ class _Connection(web.RequestHandler):
         if self.transport is not None and not self.transport.is_closing():
             self.transport.write(text)
 
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self._interrupt(ConnectionResetError())
+        super().connection_lost(exc)
+
     def close(self) -> None:
-        """At shutdown. Unlike aiohttp's, it lets a body that is under way arrive."""
-        if self._waiter:
-            super().close()
+        """At shutdown. A request that is half read is told to come again, not left waiting."""
         self._keepalive = False
+        self._interrupt(shutting_down())
+        super().close()
+
+    def _interrupt(self, error: Exception) -> None:
+        if self._body is not None and not self._body.is_eof():
+            self._body.set_exception(error)
 
 
 def _render(reply: Reply, origin: str | None, connection: str) -> bytes:
@@ -119,7 +131,9 @@ _render_again = lru_cache(maxsize=256)(_render)
 
 async def _linger(body: StreamReader) -> None:
     """Closing on unread bytes resets the connection, and the sender would miss our reply."""
-    with suppress(TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
+    with suppress(
+        Refusal, TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError
+    ):
         async with asyncio.timeout(_LINGER_SECONDS):
             while not body.at_eof():
                 await body.readany()

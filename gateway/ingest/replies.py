@@ -45,6 +45,18 @@ class Refusal(Exception):
         return Reply(self.status, body, headers=waits if self.is_temporary else ())
 
 
+def shutting_down() -> Refusal:
+    return Refusal(503, "shutting_down", "the gateway is shutting down")
+
+
+def overloaded() -> Refusal:
+    return Refusal(429, "overloaded", "too many events are waiting; send these again shortly")
+
+
+def cannot_store() -> Refusal:
+    return Refusal(503, "storage_failed", "the events could not be stored; send them again")
+
+
 def preflight(requested_headers: str) -> Reply:
     # Echoed, because SDKs add headers when they retry, which a fixed list would then block.
     return Reply(

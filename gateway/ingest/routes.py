@@ -13,8 +13,16 @@ from gateway.events.record import EVENT_TYPES
 from gateway.events.repair import Repairs
 from gateway.ingest import pixel, sdk_settings
 from gateway.ingest.bodies import BodyReader, inflate
-from gateway.ingest.intake import Intake, cannot_store
-from gateway.ingest.replies import PIXEL, SUCCESS, Refusal, Reply, json_reply, preflight
+from gateway.ingest.intake import Intake
+from gateway.ingest.replies import (
+    PIXEL,
+    SUCCESS,
+    Refusal,
+    Reply,
+    cannot_store,
+    json_reply,
+    preflight,
+)
 from gateway.ingest.senders import Proxies, basic_user
 from gateway.logs import Throttle
 from gateway.store.log import Log
