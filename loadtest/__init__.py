@@ -1,0 +1,1 @@
+"""Load and benchmarks. docs/performance.md says how to run them, and what they measured."""
