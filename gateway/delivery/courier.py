@@ -151,7 +151,11 @@ class Courier:
         tried: set[int] = set()
         others_succeed, strikes = False, 0
         for failures in count(1):
-            await asyncio.sleep(backoff(min(strikes, 4) if others_succeed else failures))
+            wait = backoff(min(strikes, 4) if others_succeed else failures)
+            if len(self.lane.queue) == 1:  # a later event is what can settle this one's case
+                await self.lane.wait_for_more(wait, events=2)
+            else:
+                await asyncio.sleep(wait)
             answer = await self._send([item])
             if isinstance(answer, Delivered | Refused):
                 self._health.flaky_until = time.monotonic() + _FLAKY_SECONDS
@@ -189,10 +193,8 @@ class Courier:
         refused = [(item, answer.reason)]
         self._health.refusals += 1
         while self._health.refusals < _REFUSALS_IN_AN_OUTAGE:
+            await self.lane.wait_for_more(_WAIT_FOR_MORE, events=len(refused) + 1)
             following = await self._event_at(len(refused))
-            if following is None:
-                await asyncio.sleep(_WAIT_FOR_MORE)
-                following = await self._event_at(len(refused))
             if following is None or not isinstance(later := await self._send([following]), Refused):
                 for event, reason in refused:
                     self._bury(event, reason)

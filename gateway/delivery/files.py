@@ -50,8 +50,9 @@ def append_rotating(config: FileConfig, lines: bytes) -> None:
     path = Path(config.path)
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists():
+        status = path.stat()  # before the cut, which would make the file look recent
         _cut_torn_line(path)
-        if _is_due(config, path.stat(), len(lines)):
+        if _is_due(config, status, len(lines)):
             moment = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
             path.rename(path.with_stem(f"{path.stem}-{moment}"))
     is_new = not path.exists()

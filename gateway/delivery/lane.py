@@ -1,6 +1,7 @@
 """One lane's place in the log: its unsettled events, oldest first, and its saved mark."""
 
 import asyncio
+import sys
 from bisect import bisect_left
 from dataclasses import dataclass
 from operator import attrgetter
@@ -13,7 +14,7 @@ from gateway.store.database import StorageError
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
-_GLANCE_SECONDS = 0.1  # how often a long wait looks whether the batch has filled up
+_GLANCE_SECONDS = 0.1  # how often a long wait looks for new events
 
 
 @dataclass(frozen=True)
@@ -57,16 +58,19 @@ class Lane:
             await self._log.wait_past(self._position)
             await self._fill(limits.events, limits.size)
         if self.queue[0].first >= self._claimed:
-            left = limits.wait
-            while left > 0 and self._has_room(limits.events, limits.size):
-                await asyncio.sleep(min(left, _GLANCE_SECONDS))
-                await self._fill(limits.events, limits.size)
-                left -= _GLANCE_SECONDS
+            await self.wait_for_more(limits.wait, limits.events, limits.size)
             self._claimed = self._log.head
             self._note_mark()
             await self._log.save()  # if the disk is full, draining matters more than a stable id
             await self._fill(limits.events, limits.size)
         return self._front(limits.events, limits.size)
+
+    async def wait_for_more(self, seconds: float, events: int, size: int = sys.maxsize) -> None:
+        """Until the queue holds `events` or `size` bytes, or for `seconds` at most."""
+        while seconds > 0 and self._has_room(events, size):
+            await asyncio.sleep(min(seconds, _GLANCE_SECONDS))
+            await self._fill(events, size)
+            seconds -= _GLANCE_SECONDS
 
     def _front(self, events: int, size: int) -> list[Span]:
         """The claimed spans that fit, or a piece of the first. A claim ends between two blocks."""
