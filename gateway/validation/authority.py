@@ -51,13 +51,17 @@ _WORDING = {
     "maxProperties": (OTHER, "must NOT have more than {} properties"),
     "minProperties": (OTHER, "must NOT have fewer than {} properties"),
 }
+_LATE = "(matching ran out of time)"
 _LEVELS_PER_FUNCTION = 8  # CPython compiles at most 20 nested loops
+
+_Test = Callable[[Any, Path], bool]
 
 
 class Authority:
     def __init__(self, root: Schema) -> None:
         self._root = root
         self._budget = Budget()
+        self._memory: checks.Memory = {}
         self._checks: list[Check] = []
         self._matchers: dict[str, Matcher] = {}
         self._functions: dict[tuple[int, str], Check] = {}
@@ -66,9 +70,17 @@ class Authority:
         self._validate = self._compile(root, "#")
 
     def violations(self, event: Any) -> list[Violation]:
-        self._budget.seconds = SECONDS_PER_EVENT
+        budget = self._budget
+        budget.seconds, budget.undecided = SECONDS_PER_EVENT, None
         found: list[Violation] = []
-        self._validate(event, (), found)
+        try:
+            self._validate(event, (), found)
+        finally:
+            self._memory.clear()
+        # Under `not`, `if` or `patternProperties`, a search that was cut short looks like a pass.
+        if budget.undecided and not any(v.message.endswith(_LATE) for v in found):
+            message = f'must be checked against pattern "{budget.undecided}" {_LATE}'
+            found.append(Violation(ADVANCED, message, (), "#"))
         return found
 
     def _compile(self, schema: Any, where: str) -> Check:
@@ -154,7 +166,7 @@ class Authority:
         message = f'must match {keyword} "{value}"'
         fail = checks.report(ADVANCED, message, where)
         if keyword == "pattern":
-            late = checks.report(ADVANCED, f"{message} (matching ran out of time)", where)
+            late = checks.report(ADVANCED, f"{message} {_LATE}", where)
             search, budget = compile_pattern(value).search, self._budget
 
             def reporter(text: Any, path: Path, found: list[Violation]) -> None:
@@ -186,7 +198,9 @@ class Authority:
     def _combination(self, keyword: str, schema: Schema, parent: str) -> Iterator[Schema]:
         where = _below(parent, keyword)
         if keyword == "$ref":
-            yield self._call(self._function(*self._target(schema[keyword])))
+            target, start = self._target(schema[keyword])
+            check = self._function(target, start)
+            yield self._call(checks.remembered(check, self._memory) if start == "#" else check)
         elif keyword == "allOf":
             yield from (self._lower(s, _below(where, i)) for i, s in enumerate(schema[keyword]))
         elif keyword == "anyOf":
@@ -269,51 +283,46 @@ class Authority:
             else:
                 yield self._call(checks.each_extra(extras, self._function(value, where)))
 
-    def _undeclared(self, schema: Schema) -> Callable[[dict[str, Any]], list[str]]:
+    def _undeclared(self, schema: Schema) -> checks.Extras:
         names = frozenset(schema.get("properties", ()))
         searches = [self._searcher(pattern) for pattern in schema.get("patternProperties", ())]
 
-        def extras(value: dict[str, Any]) -> list[str]:
+        def extras(value: dict[str, Any], _: Path) -> list[str]:
             if names.issuperset(value):
                 return []
             return [k for k in value if k not in names and not any(s(k) for s in searches)]
 
         return extras
 
-    def _unevaluated(
-        self, schema: Any, where: str, inner: bool = False
-    ) -> Callable[[dict[str, Any]], list[str]]:
+    def _unevaluated(self, schema: Any, where: str, inner: bool = False) -> checks.Extras:
         """Finds the keys that neither `schema` nor a subschema that applies has a word about."""
         if not isinstance(schema, dict):
-            return list
+            return lambda value, _: list(value)
         if "additionalProperties" in schema or (inner and "unevaluatedProperties" in schema):
-            return lambda _: []
+            return lambda *_: []
         own = self._undeclared(schema)
         parts = [
             (applies, self._unevaluated(part, at, inner=True))
             for applies, part, at in self._applying(schema, where)
         ]
 
-        def extras(value: dict[str, Any]) -> list[str]:
-            left = own(value)
+        def extras(value: dict[str, Any], path: Path) -> list[str]:
+            left = own(value, path)
             for applies, others in parts:
-                if left and applies(value):
-                    unknown = set(others(value))
+                if left and applies(value, path):
+                    unknown = set(others(value, path))
                     left = [key for key in left if key in unknown]
             return left
 
         return extras
 
-    def _applying(
-        self, schema: Schema, where: str
-    ) -> Iterator[tuple[Callable[[Any], bool], Any, str]]:
+    def _applying(self, schema: Schema, where: str) -> Iterator[tuple[_Test, Any, str]]:
         """Each subschema for the same object, with the test of whether its properties count."""
 
-        def valid(part: Any, at: str) -> Callable[[Any], bool]:
-            check = self._function(part, at)
-            return lambda value: checks.passes(check, value)
+        def valid(part: Any, at: str) -> _Test:
+            return partial(checks.passes, self._function(part, at))
 
-        def always(_: Any) -> bool:
+        def always(*_: Any) -> bool:
             return True
 
         if "$ref" in schema:
@@ -335,14 +344,12 @@ class Authority:
                     yield _taken(holds, name == "then", sound), schema[name], at
 
 
-def _has(name: str) -> Callable[[Any], bool]:
-    return lambda value: name in value
+def _has(name: str) -> _Test:
+    return lambda value, _: name in value
 
 
-def _taken(
-    holds: Callable[[Any], bool], when: bool, sound: Callable[[Any], bool]
-) -> Callable[[Any], bool]:
-    return lambda value: holds(value) == when and sound(value)
+def _taken(holds: _Test, when: bool, sound: _Test) -> _Test:
+    return lambda value, path: holds(value, path) == when and sound(value, path)
 
 
 def _ordered_keywords(schema: Schema) -> list[str]:

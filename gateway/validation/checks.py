@@ -1,10 +1,12 @@
 """Keywords that fastjsonschema lacks, or whose failures it cannot list one by one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from gateway.events.limits import MAX_VIOLATIONS
 from gateway.validation.codegen import Check
 from gateway.validation.violations import (
     ADVANCED,
@@ -16,6 +18,9 @@ from gateway.validation.violations import (
     clip,
 )
 
+Memory = dict[tuple[Check, int, Path], tuple[Any, list[Violation]]]
+Extras = Callable[[dict[str, Any], Path], list[str]]  # finds the keys that a schema leaves open
+
 
 def _run(check: Check, value: Any, path: Path) -> list[Violation]:
     found: list[Violation] = []
@@ -23,15 +28,28 @@ def _run(check: Check, value: Any, path: Path) -> list[Violation]:
     return found
 
 
-def passes(check: Check, value: Any) -> bool:
-    return not _run(check, value, ())
+def passes(check: Check, value: Any, path: Path) -> bool:
+    return not _run(check, value, path)
 
 
-def _as_explanation(violations: list[Violation]) -> list[Violation]:
+def remembered(inner: Check, memory: Memory) -> Check:
+    """Judges a value once. Branches that share a reference would double the work at each level."""
+
+    def check(value: Any, path: Path, found: list[Violation]) -> None:
+        if known := memory.get(key := (inner, id(value), path)):
+            found += known[1]
+        else:
+            before = len(found)
+            inner(value, path, found)
+            memory[key] = value, found[before : before + MAX_VIOLATIONS]  # holding it keeps its id
+
+    return check
+
+
+def _explain(reasons: list[Violation], found: list[Violation]) -> None:
     """Why one alternative failed is worth reading, but is no ground for removing anything."""
-    for violation in violations:
-        violation.culprit = ()
-    return violations
+    if (room := MAX_VIOLATIONS - len(found)) > 0:
+        found += [replace(reason, culprit=()) for reason in reasons[:room]]
 
 
 def report(kind: str, message: str, where: str) -> Check:
@@ -47,19 +65,16 @@ def report_missing(names: Sequence[str], where: str) -> Check:
             if name not in value:
                 message = f"must have required property '{name}'"
                 found.append(Violation(MISSING, message, path, where, name))
+                if len(found) > MAX_VIOLATIONS:
+                    return  # more would be neither reported nor acted on
 
     return check
 
 
-def no_extras(
-    declared: frozenset[str],
-    extras_of: Callable[[dict[str, Any]], list[str]],
-    word: str,
-    where: str,
-) -> Check:
+def no_extras(declared: frozenset[str], extras_of: Extras, word: str, where: str) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
         if isinstance(value, dict) and not declared.issuperset(value):
-            for name in sorted(extras_of(value), key=_javascript_order):
+            for name in sorted(extras_of(value, path), key=_javascript_order):
                 message = f"must NOT have {word} properties '{clip(name)}'"
                 found.append(
                     Violation(UNPLANNED_PROPERTY, message, path, where, name, (*path, name))
@@ -73,10 +88,10 @@ def _javascript_order(key: str) -> int:
     return int(key) if is_index else 1 << 32
 
 
-def each_extra(extras_of: Callable[[dict[str, Any]], list[str]], inner: Check) -> Check:
+def each_extra(extras_of: Extras, inner: Check) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
         if isinstance(value, dict):
-            for name in extras_of(value):
+            for name in extras_of(value, path):
                 inner(value[name], (*path, name), found)
 
     return check
@@ -84,7 +99,14 @@ def each_extra(extras_of: Callable[[dict[str, Any]], list[str]], inner: Check) -
 
 def any_of(branches: Sequence[Check], fail: Check) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
-        _first_match(((branch, value, path) for branch in branches), fail, value, path, found)
+        reasons: list[Violation] = []
+        for branch in branches:
+            before = len(reasons)
+            branch(value, path, reasons)
+            if len(reasons) == before:
+                return
+        _explain(reasons, found)
+        fail(value, path, found)
 
     return check
 
@@ -92,33 +114,22 @@ def any_of(branches: Sequence[Check], fail: Check) -> Check:
 def contains(inner: Check, fail: Check) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
         if isinstance(value, list):
-            tries = ((inner, item, (*path, index)) for index, item in enumerate(value))
-            _first_match(tries, fail, value, path, found)
+            reasons: list[Violation] = []
+            for index, item in enumerate(value):
+                if not (failures := _run(inner, item, (*path, index))):
+                    return
+                _explain(failures, reasons)
+            _explain(reasons, found)
+            fail(value, path, found)
 
     return check
-
-
-def _first_match(
-    tries: Iterable[tuple[Check, Any, Path]],
-    fail: Check,
-    value: Any,
-    path: Path,
-    found: list[Violation],
-) -> None:
-    reasons = []
-    for attempt in tries:
-        if not (failures := _run(*attempt)):
-            return
-        reasons += failures
-    found += _as_explanation(reasons)
-    fail(value, path, found)
 
 
 def one_of(branches: Sequence[Check], fail: Check) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
         results = [_run(branch, value, path) for branch in branches]
         if results.count([]) != 1:
-            found += _as_explanation([violation for result in results for violation in result])
+            _explain([violation for result in results for violation in result], found)
             fail(value, path, found)
 
     return check
@@ -126,7 +137,7 @@ def one_of(branches: Sequence[Check], fail: Check) -> Check:
 
 def negation(inner: Check, fail: Check) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
-        if passes(inner, value):
+        if passes(inner, value, path):
             fail(value, path, found)
 
     return check
@@ -136,7 +147,7 @@ def conditional(condition: Check, branches: Mapping[Any, Check], where: str | No
     """`if`. Without `where`, a failing branch's own violations are all that is said."""
 
     def check(value: Any, path: Path, found: list[Violation]) -> None:
-        name = "then" if passes(condition, value) else "else"
+        name = "then" if passes(condition, value, path) else "else"
         if name in branches:
             before = len(found)
             branches[name](value, path, found)
@@ -150,7 +161,7 @@ def property_names(inner: Check, where: str) -> Check:
     def check(value: Any, path: Path, found: list[Violation]) -> None:
         for name in value if isinstance(value, dict) else ():
             if failures := _run(inner, name, path):
-                found += _as_explanation(failures)
+                _explain(failures, found)
                 message = "property name must be valid"
                 found.append(Violation(OTHER, message, path, where, "", (*path, name)))
 

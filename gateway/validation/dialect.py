@@ -208,6 +208,9 @@ class _Review:
             if keyword in schema and needed not in schema:
                 cause = f'"{keyword}" does nothing without "{needed}"'
                 self._report((*place, keyword), cause, f'add "{needed}", or remove it')
+        if "prefixItems" in schema and isinstance(schema.get("items"), list):
+            cause = '"items" and "prefixItems" both list positions'
+            self._report((*place, "items"), cause, "keep only one")
 
     def find_loops(self) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -21,12 +22,14 @@ class Budget:
 
     def __init__(self) -> None:
         self.seconds = SECONDS_PER_EVENT
+        self.undecided: str | None = None  # a pattern for which it was not enough
 
 
 class Pattern:
     """An unanchored ECMA-262 search. Raises `ValueError` if the pattern is not valid."""
 
     def __init__(self, source: str) -> None:
+        self._source = source
         translation = self._translation = Translation(source)
         # `re` is ten times quicker to call than RE2, so it gets all text up to this length.
         self.quick_length = _safe_length(translation)
@@ -60,19 +63,14 @@ class Pattern:
             return self.quick.search(text) is not None
         if self._backtracking is None:
             return self._linear.search(text.encode()) is not None
-        if budget.seconds <= 0:
-            return None
-        started = time.thread_time()
-        try:
-            return (
-                self._backtracking.search(text, timeout=budget.seconds, concurrent=False)
-                is not None
-            )
-        except TimeoutError:
-            budget.seconds = 0
-            return None
-        finally:
-            budget.seconds -= time.thread_time() - started
+        if budget.seconds > 0:
+            started = time.thread_time()
+            with suppress(TimeoutError):
+                match = self._backtracking.search(text, timeout=budget.seconds, concurrent=False)
+                budget.seconds -= time.thread_time() - started
+                return match is not None
+        budget.seconds, budget.undecided = 0, self._source
+        return None
 
 
 def _safe_length(translation: Translation) -> int:

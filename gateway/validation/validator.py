@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, ValidationError, convert
 
-from gateway.events.codec import Event
+from gateway.events.codec import Event, decode
 from gateway.events.envelope import Envelope, as_event, decode_context, loosen
+from gateway.events.record import EVENT_TYPES
 from gateway.validation.authority import Authority
 from gateway.validation.model import Plan, Schema
 from gateway.validation.shortcut import Shortcut, message_type, section_shortcut
@@ -17,6 +18,9 @@ from gateway.validation.violations import UNPLANNED_EVENT, Violation, clip
 
 # Given an event with its sections decoded, and whether its shortcut has been tried already.
 Judge = Callable[[Envelope, bool], list[Violation]]
+
+# Dates, UUIDs, tuples and NaN become what the gateway would see of them.
+_as_sent = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class _CompiledRule:
@@ -80,10 +84,15 @@ class Validator:
 
     def violations(self, event: Event) -> list[Violation]:
         """Every way in which `event`, a whole message as an SDK sends it, breaks the plan."""
-        if event.get("type") is None or (event["type"] == "track" and "event" not in event):
-            raise ValueError('give the whole message, with its "type" and, for track, its "event"')
-        judge = self.rule_for(event["type"], event.get("event", ""))[1]
-        return judge(loosen(event), False)
+        if not isinstance(event, dict):
+            raise TypeError(f"give one event as a dict, not a {type(event).__name__}")
+        sent = decode(_as_sent(event))
+        kind, name = sent.get("type"), sent.get("event", "")
+        if kind not in EVENT_TYPES:
+            raise ValueError(f'give the whole message, with a "type" of {", ".join(EVENT_TYPES)}')
+        if kind == "track" and not (name and isinstance(name, str)):
+            raise ValueError('a track call needs its "event" as text')
+        return self.rule_for(kind, name)[1](loosen(sent), False)
 
     def rule_for(self, kind: str, name: str) -> tuple[Shortcut | None, Judge]:
         """The shortcut for such events, if there is one, and the judge of those that miss it."""
