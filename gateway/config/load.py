@@ -1,5 +1,6 @@
 """Reads gateway.yaml and the files that it names, and checks that they fit together."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ def load_setup(path: Path, environment: Mapping[str, str]) -> Setup:
 
 
 def _beside(config_path: Path, path: str) -> Path:
-    return config_path.parent / Path(path).expanduser()
+    return config_path.parent / os.path.expanduser(path)  # noqa: PTH111  # Path's own can raise
 
 
 def _declared(document: Document, key: str) -> list[str]:
@@ -74,6 +75,8 @@ def _check_server(config: Config, document: Document) -> None:
         document.report(("admin_listen",), 'it is the same as "listen"', "give it its own port")
     if config.max_disk < MIN_DISK:
         document.report(("max_disk",), "it is under 1MB", "give it a unit, like 20GB")
+    for key in ("keepalive_timeout", "read_timeout", "shutdown_timeout"):
+        _check_timeout(getattr(config, key), (key,), document)
     if not _declared(document, "sources"):
         fix = 'add "sources:", and under it a name with a "write_key"'
         document.report(("sources",), "there is no source", fix)
@@ -84,12 +87,17 @@ def _check_server(config: Config, document: Document) -> None:
                 document.report((key, name), "this name cannot be used", fix)
 
 
+def _check_timeout(seconds: float, place: Place, document: Document) -> None:
+    if not seconds:
+        document.report(place, "it is zero", "use a duration like 30s")
+
+
 def _check_sources(config: Config, document: Document) -> None:
     owners: dict[str, str] = {}
     known = _declared(document, "destinations")
     for name, source in config.sources.items():
         place: Place = ("sources", name, "write_key")
-        if "write_key" in (document.value["sources"][name] or {}):
+        if (document.value["sources"][name] or {}).get("write_key") is not None:
             _check_write_key(source.write_key, place, document)
             if (owner := owners.setdefault(source.write_key, name)) != name:
                 document.report(place, f'"{owner}" has the same key', "give each source its own")
@@ -118,8 +126,7 @@ def _complete(
             if not (_HEADER_NAME.fullmatch(header) and value.isprintable()):
                 fix = "use a plain name, and a value without line breaks"
                 document.report((*place, "headers", header), "this is not a valid header", fix)
-        if not destination.timeout:
-            document.report((*place, "timeout"), "it is zero", "use a duration like 30s")
+        _check_timeout(destination.timeout, (*place, "timeout"), document)
     if isinstance(destination, RelayConfig):
         for source, key in destination.write_keys.items():
             _check_write_key(key, (*place, "write_keys", source), document)

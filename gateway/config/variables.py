@@ -7,7 +7,7 @@ from typing import Any
 from gateway.documents.document import Document
 from gateway.documents.problems import Place
 
-_VARIABLE = re.compile(r"\$(\$)?\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$(\$)?\{(?:(\w+)(?::-((?:(?!\$\{)[^}])*))?\})?")
 
 
 def expand(document: Document, environment: Mapping[str, str]) -> None:
@@ -18,9 +18,15 @@ def expand(document: Document, environment: Mapping[str, str]) -> None:
             escaped, name, default = match.groups()
             if escaped:
                 return match[0][1:]
+            if name is None:
+                fix = "write ${NAME} or ${NAME:-default}, or $${ for the text ${"
+                document.report(place, "this is not a variable that can be filled in", fix)
+                return match[0]
             if (found := environment.get(name) or default) is None:
                 fix = f"set it, or give a default: ${{{name}:-value}}"
-                document.report(place, f"the environment variable {name} is not set", fix)
+                document.report(
+                    place, f"the environment variable {name} is not set, or is empty", fix
+                )
                 return match[0]
             return str(found)
 

@@ -12,13 +12,14 @@ from gateway.documents.problems import Place, Problem, Unusable
 
 MAX_BYTES = 50 << 20
 MAX_DEPTH = 100
-MAX_VALUES = 2_000_000  # counted with aliases expanded
+MAX_VALUES = 1_000_000  # counted with aliases expanded
 
 # YAML 1.2 scalars. PyYAML's own resolver is YAML 1.1, where the country code NO is false,
 # 12:30 is 750 and 2025-01-02 is no longer text.
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?([0-9]*\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]{1,2})?")
+_CURLY_QUOTED = re.compile("[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]|\u2018[^\u2018]*\u2019")
 
 
 class Document:
@@ -91,7 +92,7 @@ class _Builder:
 
     def __init__(self, document: Document, events: Iterator[Any]) -> None:
         self._document, self._events = document, events
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, tuple[Any, Place]] = {}
         self._count = 0
 
     def build(self) -> None:
@@ -106,37 +107,53 @@ class _Builder:
     def _refusal(self, event: Any, cause: str, fix: str) -> Unusable:
         return Unusable(Problem(self._document.file, cause, fix, event.start_mark.line + 1))
 
-    def _value(self, event: Any, place: Place) -> Any:
-        self._document.lines.setdefault(place, event.start_mark.line + 1)
-        before = self._count
+    def _admit(self, event: Any, place: Place) -> None:
         self._count += 1
         if len(place) > MAX_DEPTH or self._count > MAX_VALUES:
             cause = f"over {MAX_DEPTH} levels or {MAX_VALUES:,} values"
             raise self._refusal(event, cause, "flatten or split the file")
+
+    def _repeat(self, event: Any, value: Any, origin: Place, place: Place) -> None:
+        """Let `value` read at `place` just as it does at `origin`."""
+        self._admit(event, place)
+        if isinstance(value, dict | list):
+            for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self._repeat(event, item, (*origin, step), (*place, step))
+        elif origin in (spellings := self._document.spellings):
+            spellings[place] = spellings[origin]
+
+    def _value(self, event: Any, place: Place) -> Any:
+        self._document.lines.setdefault(place, event.start_mark.line + 1)
+        self._admit(event, place)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refusal(event, f"unknown alias *{event.anchor}", "define it first")
-            value, size = self._anchors[event.anchor]
-            self._count += size
+            value, origin = self._anchors[event.anchor]
+            self._repeat(event, value, origin, place)
             return value
         if isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event, place)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(e, (*place, i)) for i, e in enumerate(self._children())]
         else:
-            value = self._mapping(place)
+            value = self._mapping(event, place)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._count - before
+            self._anchors[event.anchor] = value, place
         return value
 
     def _children(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
+    def _check_quotes(self, event: Any, place: Place) -> None:
+        if event.implicit[0] and _CURLY_QUOTED.fullmatch(event.value):
+            self._document.report(place, "YAML takes curly quotes for text", 'use straight ones: "')
+
     def _scalar(self, event: Any, place: Place) -> Any:
         text: str = event.value
         if not event.implicit[0]:
             return text
+        self._check_quotes(event, place)
         value: Any
         if text.lower() in _WORDS:
             value = _WORDS[text.lower()]
@@ -149,7 +166,7 @@ class _Builder:
         self._document.spellings[place] = text
         return value
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
+    def _mapping(self, start: Any, place: Place) -> dict[str, Any]:
         own: dict[str, Any] = {}
         for key in self._children():
             if not isinstance(key, yaml.ScalarEvent):
@@ -157,13 +174,16 @@ class _Builder:
             at = (*place, key.value)
             first_line = self._document.lines.get(at)
             self._document.lines[at] = key.start_mark.line + 1  # type: ignore[union-attr]
+            self._check_quotes(key, at)
             if key.value in own:
                 self._document.report(at, f"already given on line {first_line}", "keep only one")
             own[key.value] = self._value(next(self._events), at)
         merged = own.pop("<<", [])
-        for base in merged if isinstance(merged, list) else [merged]:
+        for index, base in enumerate(merged if isinstance(merged, list) else [merged]):
+            at = (*place, "<<") if base is merged else (*place, "<<", index)
             if isinstance(base, dict):
+                self._repeat(start, {k: v for k, v in base.items() if k not in own}, at, place)
                 own = base | own
             else:
-                self._document.report((*place, "<<"), "can only merge mappings", "use an *alias")
+                self._document.report(at, "can only merge mappings", "use an *alias")
         return own

@@ -15,6 +15,7 @@ _INVALID: Any = object()
 _SWITCHES = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(
     ("false", "no", "off"), False
 )
+_NULL_IS_A_WORD = ("type", "match")  # under any other key it means that nothing is given
 _MAPPINGS = (inspect.StructType, inspect.DictType)
 
 
@@ -69,8 +70,12 @@ class _Reader:
                 read = ((k, self.read(v, shape.value_type, (*place, k))) for k, v in pairs)
                 return {key: item for key, item in read if item is not _INVALID}
             case inspect.VarTupleType():
-                listed = value if isinstance(value, list) else [value]
-                items = (self.read(v, shape.item_type, (*place, i)) for i, v in enumerate(listed))
+                if isinstance(value, list):
+                    items = [
+                        self.read(v, shape.item_type, (*place, i)) for i, v in enumerate(value)
+                    ]
+                else:
+                    items = [self.read(value, shape.item_type, place)]
                 return tuple(item for item in items if item is not _INVALID)
         if isinstance(value, dict | list):
             return self._expected("a single value", value, place, "write one value, or quote it")
@@ -79,8 +84,8 @@ class _Reader:
     def _union(self, value: Any, union: inspect.UnionType, place: Place) -> Any:
         options = [t for t in union.types if not isinstance(t, inspect.NoneType)]
         tagged = {str(t.tag): t for t in options if isinstance(t, inspect.StructType) and t.tag}
-        if tagged and isinstance(value, dict):
-            kind = str(value.get("type") or "")
+        if tagged and isinstance(value, dict | None):
+            kind = str((value or {}).get("type") or "")
             if kind.lower() not in tagged:
                 cause = f'unknown type "{kind}"' if kind else '"type" is missing'
                 return self._refuse((*place, "type"), cause, choose_from(kind, tagged))
@@ -99,8 +104,9 @@ class _Reader:
                     self._refuse(at, f'unknown key "{key}"', "put quotes around text with a comma")
                 elif key != shape.tag_field:
                     self._refuse(at, f'unknown key "{key}"', choose_from(key, fields))
-            elif item is None and self._document.spellings.get(at) == "" and not field.required:
-                continue  # "key:" and nothing more
+            elif item is None and not (key in _NULL_IS_A_WORD and self._spelling(item, at)):
+                if field.required:
+                    self._refuse(at, "it has no value", "give it one")
             elif (read := self.read(item, field.type, at)) is not _INVALID:
                 given[field.name] = read
         missing = [field for field in shape.fields if field.required and field.name not in given]
@@ -111,9 +117,12 @@ class _Reader:
             given[field.name] = "" if isinstance(field.type, inspect.StrType) else _INVALID
         return _INVALID if _INVALID in given.values() else shape.cls(**given)
 
+    def _spelling(self, value: Any, place: Place) -> str:
+        spelt = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        return self._document.spellings.get(place, spelt)
+
     def _scalar(self, value: Any, shape: inspect.Type, place: Place) -> Any:
-        spelt = msgspec.json.encode(value).decode() if not isinstance(value, str) else value
-        text = self._document.spellings.get(place, spelt)
+        text = self._spelling(value, place)
         match shape:
             case inspect.StrType():
                 return text
@@ -127,7 +136,9 @@ class _Reader:
                     return choices[text.lower()]
                 return self._refuse(place, f'unknown value "{text}"', choose_from(text, choices))
             case inspect.IntType() | inspect.FloatType():
-                return self._number(text, shape, place)
+                return self._number(
+                    repr(value) if type(value) in (int, float) else text, shape, place
+                )
             case inspect.CustomType():
                 try:
                     return cast(Any, shape.cls).parse(text)

@@ -6,6 +6,7 @@ from gateway.documents.shapes import read_shape
 from gateway.plans import presets
 from gateway.plans.native_properties import SchemaWriter
 from gateway.plans.native_shape import Call, Event, PlanFile
+from gateway.validation.authority import VARIANT, Authority
 from gateway.validation.dialect import TYPES, find_problems
 from gateway.validation.model import Plan, Rule, Schema
 
@@ -75,8 +76,10 @@ class _RuleReader:
 
     def _message(self, section: str, fields: Schema) -> Schema:
         """The schema of a whole message. One without the section passes if `{}` would."""
-        parts = (fields, *fields.get("allOf", ()))
-        needed = any(part.get("required") for part in parts)
+        needed = "required" in fields
+        raw = [part for part in fields.get("allOf", ()) if VARIANT not in part]
+        if raw and not needed and not self._document.problems:
+            needed = bool(Authority({"allOf": raw} | self._writer.definitions).violations({}))
         schema = fields if needed or "allOf" in fields else fields | {"type": ["object", "null"]}
         for key in reversed(section.split(".")):
             schema = {

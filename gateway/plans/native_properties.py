@@ -7,12 +7,13 @@ from gateway.documents.problems import Place, choose_from
 from gateway.plans.native_shape import Fields, Properties, Property, Variants
 from gateway.validation.authority import VARIANT, Authority
 from gateway.validation.dialect import TYPES, find_problems, types_of
+from gateway.validation.formats import INTEGER_FORMATS
 from gateway.validation.model import Schema
 
 _NUMBERS = ("number", "integer")
 # Our key: its JSON Schema keyword, and the types that it says something about.
 _CONSTRAINTS = {
-    "format": ("format", ("string", *_NUMBERS)),
+    "format": ("format", ("string",)),
     "pattern": ("pattern", ("string",)),
     "min_length": ("minLength", ("string",)),
     "max_length": ("maxLength", ("string",)),
@@ -45,7 +46,9 @@ class SchemaWriter:
             return {}
         if (name, is_open) not in self._written:
             self._in_progress.append(name)
-            self._written[name, is_open] = self.value(self._types[name], ("types", name), is_open)
+            self._written[name, is_open] = self._unnamed(
+                self._types[name], ("types", name), is_open
+            )
             self._in_progress.pop()
         return self._written[name, is_open]
 
@@ -54,6 +57,13 @@ class SchemaWriter:
         described = {n: self.value(p, (*place, n), is_open) for n, p in properties.items()}
         required = [n for n, p in properties.items() if isinstance(p, Property) and p.required]
         return {"properties": described} | ({"required": required} if required else {})
+
+    def _unnamed(self, spec: Property | tuple[str, ...], place: Place, is_open: bool) -> Schema:
+        """A type or an array's items: neither is a property that could be missing."""
+        if isinstance(spec, Property) and spec.required:
+            fix = "move it to the property that must be sent"
+            self._document.report((*place, "required"), '"required" does nothing here', fix)
+        return self.value(spec, place, is_open)
 
     def value(self, spec: Property | tuple[str, ...], place: Place, is_open: bool) -> Schema:
         if isinstance(spec, tuple):
@@ -66,7 +76,7 @@ class SchemaWriter:
             schema = self.object(spec, schema, place, is_open)
         if spec.items is not None:
             self._require_type(schema, ("array",), place, "items", imply=not spec.type)
-            schema["items"] = self.value(spec.items, (*place, "items"), is_open)
+            schema["items"] = self._unnamed(spec.items, (*place, "items"), is_open)
         schema |= self._constraints(spec, schema, place)
         if spec.enum is not None:
             schema |= self._enum(spec.enum, schema, (*place, "enum"))
@@ -106,7 +116,7 @@ class SchemaWriter:
 
     def _hoist(self, raw: Schema, place: Place) -> bool:
         """Move definitions to where references look for them: the top of the whole rule."""
-        before = len(self._document.problems)
+        before, references = len(self._document.problems), _references(raw)
         for holder in ("$defs", "definitions"):
             for name, definition in raw.pop(holder, {}).items():
                 if (
@@ -115,7 +125,7 @@ class SchemaWriter:
                 ):
                     cause = f'"{name}" is defined differently elsewhere in the plan'
                     self._document.report((*place, holder, name), cause, "rename one of them")
-        for reference in _references(raw):
+        for reference in references:
             if not reference.startswith(("#/$defs/", "#/definitions/")):
                 cause = f'"{reference}" would point outside this schema'
                 self._document.report(place, cause, 'put its target in "$defs"')
@@ -156,7 +166,9 @@ class SchemaWriter:
         found: Schema = {}
         for key, (keyword, types) in _CONSTRAINTS.items():
             if (value := getattr(spec, key)) is not None:
-                self._require_type(schema, types, place, key)
+                self._require_type(
+                    schema, _NUMBERS if value in INTEGER_FORMATS else types, place, key
+                )
                 found[keyword] = value
         for problem in find_problems(found):
             keyword = str(problem.place[0])

@@ -14,8 +14,10 @@ _TYPES = ("track", "identify", "page", "screen", "group")
 
 def recognises(value: Any) -> bool:
     match value:
-        case {"rules": {"events": list()}} | {"events": []}:
+        case {"rules": dict()}:
             return True
+        case {"events": []}:
+            return set(value).isdisjoint(_TYPES)  # those keys hold rules in our own form
         case {"events": [*entries]}:
             return any(isinstance(e, dict) and e.keys() & {"rules", "eventType"} for e in entries)
     return False
@@ -40,10 +42,12 @@ def _entries(document: Document) -> Iterator[tuple[Place, Any]]:
         yield from ((("events", index), entry) for index, entry in enumerate(events))
         return
     for key, value in document.value["rules"].items():
-        if key == "events":
+        if key == "events" and isinstance(value, list):
             yield from ((("rules", key, index), entry) for index, entry in enumerate(value))
         elif key in _TYPES[1:]:
             yield ("rules", key), {"eventType": key, "rules": value}
+        elif key == "events":
+            document.report(("rules", key), "this is not a list", "list the events in [ ]")
         elif value:
             fix = choose_from(key, ("events", *_TYPES[1:]))
             document.report(("rules", key), f'"{key}" is not part of a RudderStack plan', fix)

@@ -1,7 +1,7 @@
 """Runs a file of events through the gateway's own admission, and sums up what it finds."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
 
@@ -58,14 +58,18 @@ def check_events(
             for index, note in sorted(records.notes.items()):
                 summary.violating += bool(note.violations)
                 summary.rejected += note.outcome == REJECTED
-                if piece.lines:
-                    findings.add_note(note, f"line {piece.lines[first + index]}")
-                else:
-                    findings.add_note(note, f"event {summary.total + index + 1}")
+                findings.add_note(note, _place(piece.lines, first + index, summary.total + index))
             summary.total += len(records.users)
     summary.valid = summary.total - summary.violating - summary.rejected
     summary.findings = findings.most_common()
     return summary
+
+
+def _place(lines: Sequence[int], in_piece: int, in_file: int) -> str:
+    if not lines:
+        return f"event {in_file + 1}"
+    shares_its_line = len(lines) > 1 and lines[0] == lines[1]
+    return f"line {lines[in_piece]}" + (f", event {in_piece + 1}" if shares_its_line else "")
 
 
 @lru_cache(maxsize=1024)
