@@ -31,6 +31,7 @@ from gateway.store import folder
 from gateway.store.database import StorageError, has_wal_race
 from gateway.store.log import Log
 from gateway.store.retention import Retention
+from gateway.validation.validator import compile_ahead
 
 _COMPILE_SECONDS = 0.75  # rules that are left compile when their first event comes
 _NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout", "shutdown_timeout")
@@ -69,8 +70,9 @@ async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
 def _load(config_path: Path) -> Setup:
     setup = load_setup(config_path, os.environ)
     deadline = time.monotonic() + _COMPILE_SECONDS
-    for validator in setup.validators.values():
-        validator.compile(deadline)
+    for rule in (rule for validator in setup.validators.values() for rule in validator.plan.rules):
+        if time.monotonic() < deadline:
+            compile_ahead(rule)
     return setup
 
 

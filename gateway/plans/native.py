@@ -3,7 +3,7 @@
 from gateway.documents.document import Document
 from gateway.documents.problems import Place
 from gateway.documents.shapes import read_shape
-from gateway.plans import presets
+from gateway.plans import presets, sections
 from gateway.plans.native_properties import SchemaWriter
 from gateway.plans.native_shape import Call, Event, PlanFile
 from gateway.validation.authority import VARIANT, Authority
@@ -69,9 +69,7 @@ class _RuleReader:
         base = self._common[is_open] if spec.common and section == "properties" else {}
         fields = self._writer.object(spec, {"type": "object"} | base, place, is_open)
         if self._file.sdk_presets and not is_open:
-            for preset in presets.EVENTS.get(name, ()) or presets.PROPERTIES.get(kind, ()):
-                fields["properties"].setdefault(preset, True)
-            fields["patternProperties"] = {presets.PATTERN: True}
+            fields = presets.allowing(fields, kind, name)
         return self._writer.with_raw(spec, fields, place)
 
     def _message(self, section: str, fields: Schema) -> Schema:
@@ -80,12 +78,4 @@ class _RuleReader:
         raw = [part for part in fields.get("allOf", ()) if VARIANT not in part]
         if raw and not needed and not self._document.problems:
             needed = bool(Authority({"allOf": raw} | self._writer.definitions).violations({}))
-        schema = fields if needed or "allOf" in fields else fields | {"type": ["object", "null"]}
-        for key in reversed(section.split(".")):
-            schema = {
-                "type": "object" if needed else ["object", "null"],
-                "properties": {key: schema},
-            }
-            if needed:
-                schema["required"] = [key]
-        return schema | {"type": "object"} | self._writer.definitions
+        return sections.message(section, fields, self._writer.definitions, needed)

@@ -1,5 +1,7 @@
 """What SDKs send by themselves, which nobody should have to plan."""
 
+from gateway.validation.model import Schema
+
 _LAUNCH = ("version", "build", "previous_version", "previous_build")
 _LINK = ("url", "referring_application", "provider")
 
@@ -24,3 +26,10 @@ PROPERTIES = {
 
 # ThinkingData's SDKs start the names of theirs with this.
 PATTERN = "^#"
+
+
+def allowing(fields: Schema, kind: str, name: str) -> Schema:
+    """The schema of a closed section, with room for what SDKs add to such events."""
+    own = fields.get("properties", {})
+    added = {key: True for key in EVENTS.get(name) or PROPERTIES.get(kind, ()) if key not in own}
+    return fields | {"properties": own | added, "patternProperties": {PATTERN: True}}

@@ -19,6 +19,8 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
     display_name: str = ""
     description: str = ""
     tags: tuple[str, ...] = ()
+    category: str = ""
+    version: int = 0  # Segment's version of this one event, where a plan has those
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):

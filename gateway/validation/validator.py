@@ -1,7 +1,6 @@
 """A plan, ready to judge events."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -12,7 +11,7 @@ from gateway.events.codec import Event, decode
 from gateway.events.envelope import Envelope, as_event, decode_context, loosen
 from gateway.events.record import EVENT_TYPES
 from gateway.validation.authority import Authority
-from gateway.validation.model import Plan, Schema
+from gateway.validation.model import Plan, Rule, Schema
 from gateway.validation.shortcut import Shortcut, message_type, section_shortcut
 from gateway.validation.violations import UNPLANNED_EVENT, Violation, clip
 
@@ -66,21 +65,37 @@ def _compiled(schema_json: bytes) -> _CompiledRule:
     return _CompiledRule(msgspec.json.decode(schema_json))
 
 
+def _compiled_schema(schema: Schema) -> _CompiledRule:
+    return _compiled(msgspec.json.encode(schema))
+
+
+def compile_ahead(rule: Rule) -> None:
+    _compiled_schema(rule.schema).compile()
+
+
+def pinned_versions(context: Any) -> tuple[int | None, int | None]:
+    """The versions, of the plan and of the event, that typed clients say they were built for."""
+
+    def number(block: str, key: str) -> int | None:
+        value = context.get(block) if type(context) is dict else None
+        value = value.get(key) if type(value) is dict else None
+        if type(value) is str and value.isascii() and value.isdecimal() and len(value) < 19:
+            return int(value)
+        return value if type(value) is int else None
+
+    return number("ruddertyper", "trackingPlanVersion"), number("protocols", "event_version")
+
+
 class Validator:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._rules: dict[tuple[str, str], _CompiledRule] = {}
-        self._without_traits: _CompiledRule | None = None
-        for rule in reversed(plan.rules):  # the first rule for an event wins
-            self._rules[rule.type, rule.name] = _compiled(msgspec.json.encode(rule.schema))
-            if rule.schema_without_traits is not None:
-                self._without_traits = _compiled(msgspec.json.encode(rule.schema_without_traits))
+        self._rules: dict[tuple[str, str], dict[int, Rule]] = {}  # by Segment's event version
+        for rule in plan.rules:  # the first rule for an event wins
+            self._rules.setdefault((rule.type, rule.name), {}).setdefault(rule.version, rule)
 
-    def compile(self, deadline: float) -> None:
-        """Compile rules ahead of their first event, until `time.monotonic` reaches `deadline`."""
-        for rule in reversed(self._rules.values()):
-            if time.monotonic() < deadline:
-                rule.compile()
+    def event_versions(self, kind: str, name: str) -> Collection[int]:
+        """Only 0, unless the rule came from Segment; none if there is no rule."""
+        return self._rules.get((kind, name if kind == "track" else ""), {}).keys()
 
     def violations(self, event: Event) -> list[Violation]:
         """Every way in which `event`, a whole message as an SDK sends it, breaks the plan."""
@@ -92,17 +107,26 @@ class Validator:
             raise ValueError(f'give the whole message, with a "type" of {", ".join(EVENT_TYPES)}')
         if kind == "track" and not (name and isinstance(name, str)):
             raise ValueError('a track call needs its "event" as text')
-        return self.rule_for(kind, name)[1](loosen(sent), False)
+        version = pinned_versions(sent.get("context"))[1]
+        return self.rule_for(kind, name, version)[1](loosen(sent), False)
 
-    def rule_for(self, kind: str, name: str) -> tuple[Shortcut | None, Judge]:
+    def rule_for(
+        self, kind: str, name: str, version: int | None = None
+    ) -> tuple[Shortcut | None, Judge]:
         """The shortcut for such events, if there is one, and the judge of those that miss it."""
-        if (rule := self._rules.get((kind, name if kind == "track" else ""))) is None:
+        if (versions := self._rules.get((kind, name if kind == "track" else ""))) is None:
             if kind != "track" or name in self.plan.exempt_events:
                 return None, lambda *_: []
             unplanned = Violation(UNPLANNED_EVENT, f"no schema for event: {clip(name)}")
             return None, lambda *_: [unplanned]
-        if kind != "identify" or (other := self._without_traits) is None:
+        # As at Segment, an event that names no version is from before there were any.
+        chosen = (
+            versions.get(min(versions) if version is None else version) or versions[max(versions)]
+        )
+        rule = _compiled_schema(chosen.schema)
+        if chosen.schema_without_traits is None:
             return rule.shortcut, rule.judge
+        other = _compiled_schema(chosen.schema_without_traits)
 
         def either(event: Any, tried: bool) -> list[Violation]:
             has_traits = event.traits is not UNSET and event.traits is not None
