@@ -78,7 +78,7 @@ async def _open_store(data_dir: Path) -> Log:
     store = Log(data_dir / "log.db")
     try:
         await store.open()
-    except (StorageError, sqlite3.Error, OSError) as error:
+    except StorageError as error:
         fix = "check the folder's permissions and free space"
         raise Unusable(Problem(str(store.db.path), f"cannot be opened: {error}", fix)) from None
     if has_wal_race():

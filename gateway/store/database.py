@@ -34,10 +34,11 @@ class Database(aiosqlite.Connection):
     """
 
     def __init__(self, path: Path) -> None:
-        super().__init__(lambda: _open_or_salvage(path), iter_chunk_size=64)
+        # The first `run` opens the file: aiosqlite's thread outlives a connect that fails.
+        super().__init__(lambda: sqlite3.connect(":memory:"), iter_chunk_size=64)
         self.path = path
-        self.was_rebuilt = False  # since it was opened; whoever acts on that resets it
-        self._is_open = True  # false from finding damage until a salvage has worked
+        self.was_damaged = False  # whoever acts on that resets it
+        self._is_open = False  # also from finding damage until a salvage has worked
 
     async def run(
         self,
@@ -47,13 +48,13 @@ class Database(aiosqlite.Connection):
     ) -> T:
         def guarded() -> T:
             if not self._is_open:
-                self._connection = _open_or_salvage(self.path)
-                self._is_open = self.was_rebuilt = True
+                self._conn.close()
+                self._connection, self._is_open = _open_or_salvage(self.path), True
             try:
                 return work(self._conn, *args, **kwargs)
             except sqlite3.DatabaseError as error:
                 if _is_damage(error):
-                    self._is_open = False
+                    self._is_open, self.was_damaged = False, True
                     self._conn.close()
                     _move(self.path, _salvage_path(self.path))
                 raise

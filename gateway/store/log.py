@@ -58,14 +58,13 @@ class Log:
 
     async def open(self) -> None:
         await self.db
-        for last_try in (False, True):
-            try:
-                await self._load()
-                break
-            except StorageError:  # if it was damage, the next try starts with a salvage
-                if last_try:
-                    await self.db.close()
-                    raise
+        try:
+            with suppress(StorageError):  # if it is damage, the next try starts with a salvage
+                return await self._load()
+            await self._load()
+        except BaseException:
+            await self.db.close()
+            raise
 
     async def _load(self) -> None:
         self.seen = SeenEvents()
@@ -113,7 +112,7 @@ class Log:
             if self._timer:
                 self._timer.cancel()
                 self._timer = None
-            if self.db.was_rebuilt:
+            if self.db.was_damaged:
                 await self._restore()
             if self.failure:  # a real write, to find out whether the disk has recovered
                 self.progress.counts[_PROBE] += 1
@@ -128,7 +127,7 @@ class Log:
             for key, value in recounted.items():
                 self.ledger.counts[key] = value
             self.progress.marks = self.marks | self.progress.marks
-            self.db.was_rebuilt = False
+            self.db.was_damaged = False
 
     async def _commit(self) -> None:
         arrivals, progress, waiters = self._arrivals, self.progress, self._waiters
