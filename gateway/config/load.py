@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
+from yarl import URL
 
 from gateway.config.model import AnyDestination, Config, FileConfig, HttpConfig, RelayConfig
 from gateway.config.variables import expand
@@ -126,6 +127,12 @@ def _complete(
             if not (_HEADER_NAME.fullmatch(header) and value.isprintable()):
                 fix = "use a plain name, and a value without line breaks"
                 document.report((*place, "headers", header), "this is not a valid header", fix)
+        authorized = "authorization" in map(str.lower, destination.headers)
+        if URL(destination.url).user is not None and (
+            authorized or isinstance(destination, RelayConfig)
+        ):
+            cause = "it holds a user name, and an Authorization header is sent too"
+            document.report((*place, "url"), cause, "take the user and password out of it")
         _check_timeout(destination.timeout, (*place, "timeout"), document)
     if isinstance(destination, RelayConfig):
         for source, key in destination.write_keys.items():
