@@ -47,23 +47,34 @@ class Document:
 
 def read_document(path: Path) -> Document:
     """Parse `path`: as JSON if it is named so, or else as YAML."""
-    name = str(path)
+    parse = parse_json if path.suffix.lower() == ".json" else parse_yaml
+    return parse(str(path), as_text(str(path), read_bytes(path)))
+
+
+def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise Unusable(
-                Problem(name, "the file is over 50 MB", "check that it is the right one")
-            )
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Unusable(
-            Problem(name, f"cannot be read: {error.strerror}", "check the path")
-        ) from None
+        problem = Problem(str(path), f"cannot be read: {error.strerror}", "check the path")
+        raise Unusable(problem) from None
+    check_size(str(path), len(data))
+    return data
+
+
+def check_size(file: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise Unusable(Problem(file, "the file is over 50 MB", "check that it is the right one"))
+
+
+def as_text(file: str, data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise Unusable(Problem(name, "the file is not UTF-8 text", "save it as UTF-8")) from None
-    return _parse_json(name, text) if path.suffix.lower() == ".json" else parse_yaml(name, text)
+        raise Unusable(Problem(file, "the file is not UTF-8 text", "save it as UTF-8")) from None
 
 
-def _parse_json(file: str, text: str) -> Document:
+def parse_json(file: str, text: str) -> Document:
     document = Document(file)
     try:
         document.value = msgspec.json.decode(text)

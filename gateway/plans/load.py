@@ -2,19 +2,41 @@
 
 from pathlib import Path
 
-from gateway.documents.document import read_document
+import msgspec
+
+from gateway.documents.document import as_text, parse_json, parse_yaml, read_bytes
 from gateway.plans import native, rudderstack
 from gateway.validation.model import Plan
 from gateway.validation.validator import Validator
 
 
-def load_plan(path: Path) -> Plan:
-    """Raises `Unusable` with all of the file's problems."""
-    document = read_document(path)
-    read = rudderstack.read if rudderstack.recognises(document.value) else native.read
-    plan = read(document, path.stem)
+class Imported(msgspec.Struct, frozen=True):
+    plan: Plan
+    format: str
+    notes: tuple[str, ...]  # what could not be carried over, and what was untidy
+
+
+def read_plan(name: str, data: bytes, sheet: str | None = None) -> Imported:
+    """The plan in a file called `name`. Raises `Unusable` with all of its problems."""
+    if data.startswith(b"PK") or name.lower().endswith(".csv"):
+        from gateway.plans.tables import read_tables
+
+        plan, form, notes = read_tables(name, data, sheet)
+        return Imported(plan, form, tuple(notes))
+    text = as_text(name, data)
+    document = (parse_json if name.lower().endswith(".json") else parse_yaml)(name, text)
+    vendor = rudderstack.recognises(document.value)
+    plan = (rudderstack.read if vendor else native.read)(document, Path(name).stem)
     document.raise_problems()
-    return plan
+    return Imported(plan, "rudder-json" if vendor else "gateway-yaml", ())
+
+
+def import_plan(path: Path, sheet: str | None = None) -> Imported:
+    return read_plan(str(path), read_bytes(path), sheet)
+
+
+def load_plan(path: Path) -> Plan:
+    return import_plan(path).plan
 
 
 def load_validator(path: Path) -> Validator:
