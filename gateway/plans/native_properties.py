@@ -80,7 +80,12 @@ class SchemaWriter:
         schema |= self._constraints(spec, schema, place)
         if spec.enum is not None:
             schema |= self._enum(spec.enum, schema, (*place, "enum"))
-        notes = {"title": spec.display_name, "description": spec.description, "x-tags": spec.tags}
+        notes = {
+            "title": spec.display_name,
+            "description": spec.description,
+            "x-tags": list(spec.tags),
+        }
+        notes["x-update-method"] = spec.update_method
         return self.with_raw(spec, schema, place) | {
             key: note for key, note in notes.items() if note
         }

@@ -25,6 +25,7 @@ class Fields(msgspec.Struct, kw_only=True):
 class Property(Fields, kw_only=True):
     type: tuple[str, ...] = ()
     required: bool = False
+    update_method: str = ""
     enum: tuple[Any, ...] | None = None
     format: str | None = None
     pattern: str | None = None
@@ -63,11 +64,14 @@ class Variants(msgspec.Struct, kw_only=True):
 
 
 class Event(Fields, kw_only=True):
+    category: str = ""
+    version: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     common: bool = True
-
-
-class Call(Event, kw_only=True):
+    sdk_presets: bool | None = None
+    message: dict[str, Any] | None = None
     section: Section | None = None
+    message_without_traits: dict[str, Any] | None = None
+    other_versions: "tuple[Event, ...]" = ()
 
 
 class PlanFile(msgspec.Struct, kw_only=True):
@@ -77,10 +81,11 @@ class PlanFile(msgspec.Struct, kw_only=True):
     description: str = ""
     allow_unplanned: bool = False
     sdk_presets: bool = True
+    exempt_events: tuple[str, ...] | None = None
     types: Properties = {}
     common: Properties = {}
     events: dict[str, Event] = {}
-    identify: Call | None = None
-    group: Call | None = None
-    page: Call | None = None
-    screen: Call | None = None
+    identify: Event | None = None
+    group: Event | None = None
+    page: Event | None = None
+    screen: Event | None = None
