@@ -32,7 +32,7 @@ from gateway.store.database import StorageError, has_wal_race
 from gateway.store.log import Log
 from gateway.store.retention import Retention
 
-_COMPILE_SECONDS = 0.75  # rules that are left compile when their first event comes
+_COMPILE_SECONDS = 0.3  # rules that are left compile when their first event comes
 _NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout", "shutdown_timeout")
 _LAST_COMMIT_SECONDS = 2
 
