@@ -13,6 +13,7 @@ from gateway.documents.problems import Place, Problem, Unusable
 MAX_BYTES = 50 << 20
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # counted with aliases expanded
+MAX_JSON_VALUES = 3_000_000  # JSON is parsed in C, so memory is the limit rather than time
 
 # YAML 1.2 scalars. PyYAML's own resolver is YAML 1.1, where the country code NO is false,
 # 12:30 is 750 and 2025-01-02 is no longer text.
@@ -31,6 +32,7 @@ class Document:
         self.lines: dict[Place, int] = {}
         self.spellings: dict[Place, str] = {}  # of scalars that did not stay text
         self.problems: list[Problem] = []
+        self.size = 0  # how many YAML values were read
 
     def report(self, place: Place, cause: str, fix: str, label: str | None = None) -> None:
         """Note a problem at `place`, which `label` may name in friendlier words."""
@@ -75,6 +77,8 @@ def as_text(file: str, data: bytes) -> str:
 
 
 def parse_json(file: str, text: str) -> Document:
+    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise Unusable(Problem(file, f"over {MAX_JSON_VALUES:,} values", "split the file"))
     document = Document(file)
     try:
         document.value = msgspec.json.decode(text)
@@ -104,7 +108,6 @@ class _Builder:
     def __init__(self, document: Document, events: Iterator[Any]) -> None:
         self._document, self._events = document, events
         self._anchors: dict[str, tuple[Any, Place]] = {}
-        self._count = 0
 
     def build(self) -> None:
         for event in self._events:
@@ -119,8 +122,8 @@ class _Builder:
         return Unusable(Problem(self._document.file, cause, fix, event.start_mark.line + 1))
 
     def _admit(self, event: Any, place: Place) -> None:
-        self._count += 1
-        if len(place) > MAX_DEPTH or self._count > MAX_VALUES:
+        self._document.size += 1
+        if len(place) > MAX_DEPTH or self._document.size > MAX_VALUES:
             cause = f"over {MAX_DEPTH} levels or {MAX_VALUES:,} values"
             raise self._refusal(event, cause, "flatten or split the file")
 

@@ -1,5 +1,6 @@
 """Reads a document into msgspec Structs, reporting every mismatch rather than the first."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -19,13 +20,15 @@ _NULL_IS_A_WORD = ("type", "match")  # under any other key it means that nothing
 _MAPPINGS = (inspect.StructType, inspect.DictType)
 
 
-def read_shape(document: Document, shape: type[T]) -> T:
+def read_shape(
+    document: Document, shape: type[T], on_unknown: Callable[[Place], None] | None = None
+) -> T:
     """The document as a `shape`. Parts that do not fit are reported and left out.
 
     A class that msgspec does not know is built by its `parse(text)`, which raises
-    `ValueError(cause, fix)`.
+    `ValueError(cause, fix)`. An unknown key is a problem, unless `on_unknown` takes it.
     """
-    result = _Reader(document).read(document.value, _type_info(cast(Any, shape)), ())
+    result = _Reader(document, on_unknown).read(document.value, _type_info(cast(Any, shape)), ())
     if result is _INVALID:
         document.raise_problems()
     return cast(T, result)
@@ -43,8 +46,8 @@ def _describe(value: Any) -> str:
 
 
 class _Reader:
-    def __init__(self, document: Document) -> None:
-        self._document = document
+    def __init__(self, document: Document, on_unknown: Callable[[Place], None] | None) -> None:
+        self._document, self._on_unknown = document, on_unknown
 
     def _refuse(self, place: Place, cause: str, fix: str) -> Any:
         self._document.report(place, cause, fix)
@@ -100,7 +103,9 @@ class _Reader:
         for key, item in value.items():
             at = (*place, key)
             if (field := fields.get(key)) is None:
-                if item is None and " " in key:  # {description: one, and two}
+                if self._on_unknown:
+                    self._on_unknown(at)
+                elif item is None and " " in key:  # {description: one, and two}
                     self._refuse(at, f'unknown key "{key}"', "put quotes around text with a comma")
                 elif key != shape.tag_field:
                     self._refuse(at, f'unknown key "{key}"', choose_from(key, fields))
