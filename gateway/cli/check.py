@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gateway.cli.common import UNUSABLE, exit_if_unusable, json_option, print_json, print_table
+from gateway.cli.common import UNUSABLE, json_option, print_json, print_table
+from gateway.cli.plan_files import open_plan, sheet_option
 
 if TYPE_CHECKING:
     from gateway.quality.check import Summary
@@ -22,8 +23,9 @@ _ROWS_SHOWN = 50
 @click.command()
 @click.argument("plan", type=click.Path(path_type=Path))
 @click.argument("events", type=click.File("rb"), default="-")
+@sheet_option
 @json_option
-def check(plan: Path, events: BinaryIO, as_json: bool) -> None:
+def check(plan: Path, events: BinaryIO, sheet: str | None, as_json: bool) -> None:
     """Validate a file of events against a plan, offline.
 
     EVENTS holds JSON Lines, a JSON array or a batch body; without it, or as -, standard input is
@@ -36,12 +38,11 @@ def check(plan: Path, events: BinaryIO, as_json: bool) -> None:
     """
     import gc
 
-    from gateway.plans.load import load_validator
     from gateway.quality.check import check_events
     from gateway.quality.event_files import read_pieces
+    from gateway.validation.validator import Validator
 
-    with exit_if_unusable():
-        validator = load_validator(plan)
+    validator = Validator(open_plan(plan, sheet).plan)
     gc.disable()  # events hold no cycles
     repairs: defaultdict[str, int] = defaultdict(int)
     with _progress(events) as advance:

@@ -26,7 +26,7 @@ _CONSTRAINTS = {
     "max_items": ("maxItems", ("array",)),
     "unique_items": ("uniqueItems", ("array",)),
 }
-_KEYS = {keyword: key for key, (keyword, _) in _CONSTRAINTS.items()}
+CONSTRAINT_KEYS = {keyword: key for key, (keyword, _) in _CONSTRAINTS.items()}
 _RANGES = (("minLength", "maxLength"), ("minimum", "maximum"), ("minItems", "maxItems"))
 
 
@@ -177,14 +177,14 @@ class SchemaWriter:
                 found[keyword] = value
         for problem in find_problems(found):
             keyword = str(problem.place[0])
-            cause = problem.cause.replace(f'"{keyword}"', f'"{_KEYS[keyword]}"')
-            self._document.report((*place, _KEYS[keyword]), cause, problem.fix)
+            cause = problem.cause.replace(f'"{keyword}"', f'"{CONSTRAINT_KEYS[keyword]}"')
+            self._document.report((*place, CONSTRAINT_KEYS[keyword]), cause, problem.fix)
             del found[keyword]
         both = schema | found
         for low, high in _RANGES:
             if low in both and high in both and both[low] > both[high]:
-                cause = f'"{_KEYS[low]}" is above "{_KEYS[high]}", so nothing can pass'
-                self._document.report((*place, _KEYS[low]), cause, "swap or correct them")
+                cause = f'"{CONSTRAINT_KEYS[low]}" is above "{CONSTRAINT_KEYS[high]}", so nothing can pass'
+                self._document.report((*place, CONSTRAINT_KEYS[low]), cause, "swap or correct them")
         return found
 
     def _enum(self, values: tuple[Any, ...], schema: Schema, place: Place) -> Schema:

@@ -13,7 +13,7 @@ ANY_TYPE = frozenset(TYPES) - {"integer"}
 # Keywords whose subschemas judge the same value as the schema that holds them.
 IN_PLACE = ("allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas")
 
-_SPELLING = ("$schema", "$id", "id", "$defs", "definitions")
+SPELLING = ("$schema", "$id", "id", "$defs", "definitions")
 _ONE = ("additionalProperties", "unevaluatedProperties", "propertyNames", "contains", "not")
 _IDLE = ("minLength", "minItems", "minProperties", "uniqueItems")  # at 0 or false
 
@@ -104,8 +104,8 @@ class Outliner:
         outline = self._made[id(schema)] = Outline(schema)
         if isinstance(schema, dict):
             self._fill(outline, self._followed(schema))
-        elif schema is False:
-            outline.rules["type"] = frozenset()
+        if schema is False or schema == {"allOf": [False]}:
+            outline.rules = {"type": frozenset()}
         return outline
 
     def _followed(self, schema: Schema) -> Schema:
@@ -117,21 +117,23 @@ class Outliner:
             followed = self._followed(target)
             if "nullable" not in followed and types_of(own) == types_of(followed):
                 own.pop("type", None)
-            if all(is_note(key) or key in _SPELLING for key in own):
+            if all(is_note(key) or key in SPELLING for key in own):
                 return followed | own
         return own | {"allOf": [target, *own.get("allOf", ())]}
 
     def _fill(self, outline: Outline, schema: Schema) -> None:
         rules = outline.rules
         for key, value in schema.items():
-            if key in _SPELLING or (key in _IDLE and not value):
+            if key in SPELLING or (key in _IDLE and not value):
                 continue
             if is_note(key):
                 if value not in (None, "", [], (), {}):
                     outline.notes[key] = value
             elif key in (*_ONE, "if", "then", "else"):
                 rules[key] = self(value)
-            elif key in ("allOf", "anyOf", "oneOf"):
+            elif key == "allOf":
+                rules[key] = [self(part) for part in _flattened(value)]
+            elif key in ("anyOf", "oneOf"):
                 rules[key] = [self(part) for part in value]
             elif key in ("properties", "patternProperties"):
                 if value:
@@ -161,6 +163,12 @@ class Outliner:
             rules["prefixItems"] = [*map(self, positions), self(schema.get(rest, True))]
         elif positions not in (None, True, {}):
             rules["items"] = self(positions)
+
+
+def _flattened(parts: list[Any]) -> Iterator[Any]:
+    for part in parts:
+        is_list = isinstance(part, dict) and part.keys() == {"allOf"}
+        yield from _flattened(part["allOf"]) if is_list else [part]
 
 
 def _tidy_values(rules: dict[str, Any], schema: Schema) -> None:
