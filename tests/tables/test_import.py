@@ -42,6 +42,8 @@ SAVED = {
     "title rows": as_csv([["Events"], ["Kept by Ana, Bo, Cy"], [], *ROWS], ";"),
     "blank rows": as_csv([one for row in ROWS for one in (row, [""] * 6)]),
     "padding": as_csv([[f" {cell} " for cell in row] for row in ROWS]),
+    "no-break spaces": as_csv([[cell.replace(" ", "\xa0") for cell in row] for row in ROWS]),
+    "full width": as_csv(reworded(yes="\uff59\uff45\uff53", integer="\uff49\uff4e\uff54")),
     "upper case": as_csv([[cell.upper() for cell in ROWS[0]], *reworded(string="STRING")[1:]]),
     "synonyms": as_csv(
         [
@@ -161,6 +163,12 @@ def test_an_unknown_type_is_noted_and_passes_anything():
     plan, _, notes = read_tables("app", as_csv(reworded(integer="money")))
     assert notes == ['row 3, column D: unknown type "money": any value passes']
     assert not faults(plan, "Signed Up", plan="pro", seats="many")
+
+
+@pytest.mark.parametrize("name", ["Total", "```", "**Paid**", "Paid\n(web only)"])
+def test_a_doubtful_event_name_is_noted(name):
+    [note] = read_tables("app", as_csv([*ROWS, [name]]))[2]
+    assert note.startswith(f"row 6, column A: {name!r} is read as an event's exact name")
 
 
 def test_all_problems_are_located():

@@ -1,6 +1,7 @@
 """What people mean by the words in a cell. Each function raises `Unclear` rather than guess."""
 
 import re
+import unicodedata
 from typing import Any
 
 from gateway.documents.problems import choose_from
@@ -40,7 +41,7 @@ class Unclear(ValueError):
 
 
 def flag(cell: str) -> bool:
-    word = cell.casefold().rstrip("\ufe0f")
+    word = unicodedata.normalize("NFKC", cell).casefold().rstrip("\ufe0f")
     if word in _YES or word in _NO:
         return word in _YES
     raise Unclear(f'"{cell}" is neither yes nor no', "write yes or no, or leave it blank")

@@ -119,5 +119,6 @@ def read_csv(data: bytes, findings: Findings, headings: Callable[[Iterable[str]]
 
 
 def tidy(cell: str) -> str:
-    """Without the padding that typing and pasting leave, which nobody can see."""
-    return cell and cell.strip().strip("\u200b\ufeff").strip().replace("\r\n", "\n")
+    """Without what typing and pasting leave and nobody can see: padding, and no-break spaces."""
+    cell = cell.strip().strip("\u200b\ufeff").strip()
+    return cell.replace("\r\n", "\n").replace("\xa0", " ")

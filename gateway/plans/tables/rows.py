@@ -1,5 +1,6 @@
 """Reads rows into a draft. Every layout uses this, once it has said what its columns mean."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ MAX_PROPERTIES = 500_000  # in all events, each level of a nested name counting 
 BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 CONSTRAINTS = ("type", "required", "optional", "enum", "format", "pattern", *BOUNDS)
 NOTES = {"title": "title", "description": "description", "tags": "x-tags"}
+# Totals, markup and line breaks, which reach the column of names without being part of one.
+_DOUBTFUL = re.compile(r"^(?:(?:grand |sub)?total\b[\W\d]*|\W+)$|[\x00-\x1f`]|\*\*|</", re.I)
 _SECTIONS = ("properties", "traits", "context.traits")
 
 
@@ -87,6 +90,10 @@ class RowReader:
             repeats = self._own and "kind" in row.cells  # there, a blank means no version
             version = above.version if above and same and not repeats else 0
         if (kind, name, version) not in self.events:
+            if not self._own and _DOUBTFUL.search(name):
+                row.note(
+                    "event", f"{name!r} is read as an event's exact name; check that it is one"
+                )
             self.events[kind, name, version] = Event(kind, name, version, Node(row))
         self.current = self.events[kind, name, version]
         return self.current

@@ -1,6 +1,7 @@
 """Finds a sheet's header row, and gives the cells below it by what their column means."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -63,7 +64,7 @@ _ASIDE = re.compile(r"[(\uff08][^()\uff08\uff09]*[)\uff09]")
 
 
 def squeezed(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 _MEANINGS = {squeezed(word): key for key, words in HEADINGS.items() for word in words.split("|")}
