@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from gateway.plans.vendor import CALL_TYPES
 
-_JSON = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*([\[\]{]|$))')
+# A comment or a code fence above JSON is a mistake in JSON, not the title of a sheet.
+_JSON = re.compile(rb'\s*+((//|/\*|```).*\n\s*+)*+(\{\s*("|\}|$)|\[\s*([\[\]{]|$))')
 _LINE = re.compile(rb"^[ \t]*(?!---|%YAML)([^\s#].*)", re.MULTILINE)
 _KEY = re.compile(rb"""\{|["']?[a-z_][\w-]*["']? *:(\s|$)""")
 _BLOCK = re.compile(
@@ -16,10 +17,7 @@ _BLOCK = re.compile(
 )
 _PROJECT_FILE = re.compile(rb"""(^|[{,] *)["']?version["']? *:\s*["']?rudder/""", re.MULTILINE)
 _HEAD = 1 << 16
-_UNSUPPORTED_HEADERS = {
-    "Amplitude": (b"object type", b"object name"),
-    "Avo": (b"property value type", b"is property required?"),
-}
+_AVO_HEADERS = (b"property value type", b"is property required?")
 
 
 def syntax_of(data: bytes) -> Literal["json", "yaml", "table"]:
@@ -43,11 +41,9 @@ def is_project_file(data: bytes) -> bool:
     return b"rudder/" in data and bool(_PROJECT_FILE.search(data.removeprefix(codecs.BOM_UTF8)))
 
 
-def unsupported_table(data: bytes) -> str | None:
-    """The vendor whose CSV export this is, if we do not read it."""
+def is_avo_table(data: bytes) -> bool:
     header = data[:_HEAD].partition(b"\n")[0].lower()
-    found = (v for v, words in _UNSUPPORTED_HEADERS.items() if all(w in header for w in words))
-    return next(found, None)
+    return all(words in header for words in _AVO_HEADERS)
 
 
 def format_of(value: Any) -> str:

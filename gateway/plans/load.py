@@ -36,15 +36,15 @@ def read_plan(name: str, data: bytes, sheet: str | None = None) -> Imported:
         return _read_project(name, bundles.yaml_in_zip(name, data), sheet)
     syntax = detection.syntax_of(data)
     if syntax == "table":
-        if vendor := detection.unsupported_table(data):
-            raise _unsupported(name, vendor)
+        if detection.is_avo_table(data):
+            raise _avo_refusal(name)
         return _read_tables(name, data, sheet)
     if syntax == "yaml" and detection.is_project_file(data):
         return _read_project(name, {name: data}, sheet)
     document = (parse_json if syntax == "json" else parse_yaml)(name, as_text(name, data))
     form, notes, stem = detection.format_of(document.value), Notes(), Path(name).stem
     if form == "avo":
-        raise _unsupported(name, "Avo")
+        raise _avo_refusal(name)
     read = _VENDORS.get(form)
     plan = read(document, stem, notes) if read else native.read(document, stem)
     document.raise_problems()
@@ -79,7 +79,7 @@ def _read_project(name: str, files: dict[str, bytes], chosen: str | None) -> Imp
     return Imported(rudder_project.read(name, own, chosen, notes), "rudder-yaml", notes.all())
 
 
-def _unsupported(name: str, vendor: str) -> Unusable:
-    cause = f"this is an {vendor} export, which is not supported"
+def _avo_refusal(name: str) -> Unusable:
+    cause = "this is an Avo export, which is not supported"
     fix = "give a RudderStack or Segment plan, or a sheet; see docs/importing.md"
     return Unusable(Problem(name, cause, fix))

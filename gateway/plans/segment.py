@@ -133,9 +133,11 @@ def _rule(document: Document, entry: _Entry, notes: Notes) -> Rule | None:
     schema = vendor.tidied(entry.schema, label, notes)
     if not vendor.is_enforceable(document, entry.place, label, schema):
         return None
-    version = "0" if entry.version is None else str(entry.version)
+    version = "0" if entry.version is None else str(entry.version).removesuffix(".0")
     if not (version.isascii() and version.isdecimal() and len(version) < 19):
-        document.report(parent, f'the version "{version}" is not a whole number', "use one", label)
+        document.report(
+            parent, f'the version "{version}" is not a whole number', "write it like 2", label
+        )
         return None
     if tags := _tags(schema.get("labels")):
         notes.add_once(label, '"labels" are kept as tags')

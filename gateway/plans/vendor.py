@@ -41,6 +41,8 @@ class Notes:
     def check_name(self, where: str, name: str) -> None:
         if name != name.strip():
             self.add(where, "the name starts or ends with a space, and is kept as it is")
+        elif not name.isprintable():
+            self.add(where, f"the name {name!a} has an invisible character, and is kept as it is")
 
     def all(self) -> tuple[str, ...]:
         habits = (
@@ -133,7 +135,7 @@ class _Tidier:
         names = (*parents, name)
         if not name:
             self._notes.add(self._where(names), "the name is empty, and is kept as it is")
-        elif name != name.strip():
+        elif name != name.strip() or not name.isprintable():
             self._notes.check_name(self._where(names), name)
         return self.visit(schema, names, depth, True)
 

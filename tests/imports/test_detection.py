@@ -57,11 +57,13 @@ def test_a_sheet_is_a_table_whatever_its_title(text):
         ("name Shop\nevents:\n  A: {}", "upload:2: not valid YAML"),
         ("name: Caf\xe9".encode("latin-1"), "not UTF-8"),
         ({"events": [{"name": "A", "actions": [], "rules": {}}]}, "Avo export, which is not supp"),
-        ("Action,Object Type,Object Name\n,Event,Paid", "Amplitude export, which is not supp"),
+        ("Action,Object Type,Object Name\n,Event,Paid", "Amplitude's CSV is not supported"),
+        ("Event Name,Property Value Type,Is Property Required?", "Avo export, which is not supp"),
+        ('// Our plan\n{"events": []}', "upload:1: not valid JSON"),
         (zipped({"notes.txt": "hello"}), "holds no tracking plan"),
         (zipped({"a.yaml": "a: 1"})[:40], "not a readable zip"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_is_no_plan_gets_the_error_of_its_own_kind(content, words):
     assert words in refusal(content)

@@ -170,3 +170,9 @@ def test_a_huge_common_rule_is_not_copied_without_end():
     common = rule(whole({"properties": {"a": {"enum": ["x" * 1_000_000]}}}), None, "COMMON")
 
     assert "over 50 MB" in refusal(listed(common, *(rule({}, f"E{n}") for n in range(99))))
+
+
+def test_a_name_with_an_invisible_character_is_noted():
+    [note] = read(listed(rule({}, "Ride\xa0Ended"))).notes
+
+    assert r"'Ride\xa0Ended' has an invisible character" in note
