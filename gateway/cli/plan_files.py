@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _EXTENSIONS = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".xlsx": "xlsx", ".csv": "csv"}
 # An importer drops these, so only its note is left for lint to count.
-_DROPPED = re.compile(r'\bempty "?(enum|pattern)\b|\b(enum|pattern)"? is empty', re.IGNORECASE)
+_DROPPED = re.compile(r'\bempty "(enum|pattern)"')
 _FILE = click.Path(path_type=Path)
 
 sheet_option = click.option("--sheet", metavar="NAME", help="The tab to read, in a workbook.")
@@ -101,7 +101,7 @@ def lint(file: Path, sheet: str | None, as_json: bool) -> None:
     findings = lint_plan(imported.plan)
     for note in imported.notes:
         if dropped := _DROPPED.search(note):
-            code = f"empty-{(dropped[1] or dropped[2]).lower()}"
+            code = f"empty-{dropped[1]}"
             findings.append(Finding("", "", code, note, "fill it in, or remove it"))
     if as_json:
         print_json({"findings": findings})

@@ -36,7 +36,7 @@ def diff_plans(old: Plan, new: Plan) -> list[Change]:
     if old.description != new.description:
         detail = reworded("description", old.description or None, new.description or None)
         changes.append(Change("", "", "changed", detail, False))
-    before, after = _by_event(old), _by_event(new)
+    before, after = rules_by_event(old), rules_by_event(new)
     for key in before | after:
         was, now = before.get(key), after.get(key)
         if was and now:
@@ -79,7 +79,7 @@ def rule_changes(old: Rule, new: Rule) -> list[Change]:
     return list(dict.fromkeys(changes))
 
 
-def _by_event(plan: Plan) -> dict[tuple[str, str], _Versions]:
+def rules_by_event(plan: Plan) -> dict[tuple[str, str], _Versions]:
     events: dict[tuple[str, str], _Versions] = {}
     for rule in plan.rules:  # as in the validator, the first rule for an event wins
         events.setdefault((rule.type, rule.name), {}).setdefault(rule.version, rule)

@@ -6,7 +6,8 @@ from typing import Any
 from gateway.documents.document import parse_yaml
 from gateway.documents.problems import Unusable
 from gateway.plans import native
-from gateway.plans.diff import diff_plans, event_label
+from gateway.plans.diff import diff_plans, event_label, rules_by_event
+from gateway.plans.diff_schemas import listing
 from gateway.validation.model import Plan, Rule, Schema
 
 FORMATS = ("yaml", "json", "xlsx", "csv")
@@ -45,17 +46,17 @@ def _yaml(plan: Plan) -> tuple[bytes, list[str]]:
 
 
 def _rudder_typer(plan: Plan) -> tuple[bytes, list[str]]:
-    newest: dict[tuple[str, str], Rule] = {}
-    for rule in plan.rules:
-        if rule.version > newest.setdefault((rule.type, rule.name), rule).version:
-            newest[rule.type, rule.name] = rule
-    notes = []
-    for rule in plan.rules:
-        kept = newest[rule.type, rule.name].version
-        if rule.version < kept:
-            notes.append(f"{event_label(rule)}: version {rule.version} is left out for {kept}")
+    events = rules_by_event(plan).values()
+    newest = [versions[max(versions)] for versions in events]
+    notes, numbered = [], []
+    for rule, versions in zip(newest, events, strict=True):
+        if older := [str(version) for version in sorted(versions)[:-1]]:
+            kept = f"only version {rule.version} is kept, without its number"
+            notes.append(f"{event_label(rule)}: {kept}; version {', '.join(older)} is left out")
         elif rule.version:
-            notes.append(f"{event_label(rule)}: its event version, {kept}, is left out")
+            numbered.append(event_label(rule))
+    if numbered:
+        notes.append(f"the event version is left out, and no verdict changes: {listing(numbered)}")
     top: dict[str, Any] = {
         "id": plan.id,
         "name": plan.name,
@@ -65,7 +66,7 @@ def _rudder_typer(plan: Plan) -> tuple[bytes, list[str]]:
         "workspaceId": "local",
         "createdAt": _NO_TIME,
         "updatedAt": _NO_TIME,
-        "rules": {"events": [_event(rule) for rule in newest.values()]},
+        "rules": {"events": [_event(rule) for rule in newest]},
     }
     if plan.exempt_events:
         top["exemptEvents"] = sorted(plan.exempt_events)

@@ -6,9 +6,10 @@ from typing import Any
 import yaml
 
 from gateway.plans import presets
+from gateway.plans.diff import rules_by_event
 from gateway.plans.native_specs import Spec, SpecWriter, has_presets, is_open
 from gateway.plans.sections import USUAL, fields_of
-from gateway.validation.model import Plan, Rule
+from gateway.validation.model import Plan
 
 # Text that no YAML reader takes for a number, a date or a switch.
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[^\W\d].*")
@@ -59,12 +60,9 @@ def write(plan: Plan) -> str:
             top[key] = value
 
     writer = SpecWriter(mostly_open, with_presets)
-    versions: dict[tuple[str, str], dict[int, Rule]] = {}
-    for rule in plan.rules:
-        versions.setdefault((rule.type, rule.name), {}).setdefault(rule.version, rule)
     specs = {
         key: [writer.event(rules[version]) for version in sorted(rules, reverse=True)]
-        for key, rules in versions.items()
+        for key, rules in rules_by_event(plan).items()
     }
     common = _take_common(
         [

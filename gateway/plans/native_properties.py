@@ -183,8 +183,9 @@ class SchemaWriter:
         both = schema | found
         for low, high in _RANGES:
             if low in both and high in both and both[low] > both[high]:
-                cause = f'"{CONSTRAINT_KEYS[low]}" is above "{CONSTRAINT_KEYS[high]}", so nothing can pass'
-                self._document.report((*place, CONSTRAINT_KEYS[low]), cause, "swap or correct them")
+                key = CONSTRAINT_KEYS[low]
+                cause = f'"{key}" is above "{CONSTRAINT_KEYS[high]}", so nothing can pass'
+                self._document.report((*place, key), cause, "swap or correct them")
         return found
 
     def _enum(self, values: tuple[Any, ...], schema: Schema, place: Place) -> Schema:

@@ -99,7 +99,7 @@ class SpecWriter:
                 del left["type"]
             elif "type" not in left:
                 left["type"] = sorted(ANY_TYPE)
-            spec = head | {"properties": {}} | body
+            spec: Spec = {**head, "properties": {}, **body}
             if section == USUAL[rule.type]:
                 spec.pop("section", None)
             spec["message"] = _envelope(schema, section.split("."), left)
@@ -112,7 +112,7 @@ class SpecWriter:
         patterns = ("patternProperties",) if has_presets(fields) else ()
         yield with_message(body, ("properties", "allOf", *closing, *patterns))
         head.pop("sdk_presets", None)
-        members = {key: fields[key] for key in ("properties", "required") if key in fields}
+        members: Schema = {key: fields[key] for key in ("properties", "required") if key in fields}
         yield with_message(self._object(members, self._open), ("properties",))
 
     def _object(self, schema: Schema, inherited: bool) -> Spec:
@@ -143,9 +143,8 @@ class SpecWriter:
         for name, part in schema.get("properties", {}).items():
             spec = self._value(part, here)
             if name in required:
-                spec = (
-                    {key: spec[key] for key in spec.keys() & {"type"}} | {"required": True} | spec
-                )
+                first = {"type": spec["type"]} if "type" in spec else {}
+                spec = first | {"required": True} | spec
             members[name] = _brief(spec)
         return members
 
