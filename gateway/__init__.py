@@ -6,6 +6,7 @@ Imports point down this list:
     server       wiring and lifecycle
     ingest/      the routes that SDKs call
     admin/       the token-protected API and Prometheus metrics
+    catalog/     the data catalog, plan versions, links, settings and tokens
     delivery/    follows the log and sends events to destinations
     quality/     checks files of events offline
     store/       the log, ledger and quarantine; all SQL

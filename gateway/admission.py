@@ -82,6 +82,7 @@ class _Part(msgspec.Struct, gc=False):
         admission, events, profiles = self.admission, self.events, self.profiles
         source, kind, known = admission.source, admission.call.kind, admission.source.profiles
         users, identities = self.users, self.identities
+        shared = (admission.parcel.shared or {}).get("context", {})
         for event in events:
             try:
                 if type(event) is Raw:
@@ -106,6 +107,10 @@ class _Part(msgspec.Struct, gc=False):
                     and user not in JUNK_IDS
                 ):
                     user, message_id = identify(event, admission.repairs)
+                if type(event.context) is dict:
+                    profile = source.pinned(profile, shared | event.context)
+                elif shared:
+                    profile = source.pinned(profile, shared)
             except Rejection as error:
                 self._reject(len(users), error)
                 profile, user, message_id = _NO_PROFILE, "", ""
@@ -188,9 +193,9 @@ class _Part(msgspec.Struct, gc=False):
             withheld, switches = profile.withheld, event.integrations
             if type(switches) is dict and False in switches.values():
                 withheld = router.switched_off(switches, withheld)
-            if withheld:
-                plain = Note(ACCEPTED, profile.type, clip(profile.name))
-                notes.setdefault(index, plain).withheld = withheld
+            if withheld or profile.earlier_version is not None:
+                note = notes.setdefault(index, Note(ACCEPTED, profile.type, clip(profile.name)))
+                note.withheld, note.plan_version = withheld, profile.earlier_version
         lines = bytearray().join(pieces)
         return Records(lines, self.users[start:stop], notes), self.identities[start:stop]
 

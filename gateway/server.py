@@ -6,19 +6,25 @@ import os
 import signal
 import sqlite3
 import sys
-import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
 
 from gateway import logs, tuning
+from gateway.admin.api import Services
 from gateway.admin.app import make_app
+from gateway.admin.metrics import Metrics
 from gateway.admin.status import Reporter
 from gateway.admin.token import ensure_token
+from gateway.catalog import declared, links
+from gateway.catalog.errors import Refused
+from gateway.catalog.plans import compile_some
+from gateway.catalog.state import Catalog
 from gateway.config.load import Setup, load_setup
 from gateway.config.units import Address
 from gateway.delivery.dispatcher import Dispatcher
@@ -30,10 +36,9 @@ from gateway.logs import log
 from gateway.store import folder
 from gateway.store.database import StorageError, has_wal_race
 from gateway.store.log import Log
+from gateway.store.objects import Objects
 from gateway.store.retention import Retention
-from gateway.validation.validator import compile_ahead
 
-_COMPILE_SECONDS = 0.3  # rules that are left compile when their first event comes
 _NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout", "shutdown_timeout")
 _LAST_COMMIT_SECONDS = 2
 
@@ -43,15 +48,17 @@ async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
-    setup = _load(config_path)
+    setup = load_setup(config_path, os.environ)
     logs.configure(setup.config.log_level)
     data_dir = Path(setup.config.data_dir)
     with folder.claim(data_dir):
         store = await _open_store(data_dir)
+        catalog = Catalog(Objects(data_dir / "catalog.db"), store.clock)
         try:
+            await _open_catalog(catalog)
             # If a background task dies, so does the process: better than accepting events blindly.
             async with asyncio.TaskGroup() as group, AsyncExitStack() as stack:
-                server = _Server(config_path, setup, store, group)
+                server = _Server(config_path, setup, store, catalog, group)
                 await server.start(stack)
                 on_ready(setup)
                 while await signals.get() == signal.SIGHUP:
@@ -64,16 +71,17 @@ async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
             raise SystemExit(1) from None
         finally:
             await store.db.close()
+            await catalog.objects.db.close()
     log.info("stopped")
 
 
-def _load(config_path: Path) -> Setup:
-    setup = load_setup(config_path, os.environ)
-    deadline = time.monotonic() + _COMPILE_SECONDS
-    for rule in (rule for validator in setup.validators.values() for rule in validator.plan.rules):
-        if time.monotonic() < deadline:
-            compile_ahead(rule)
-    return setup
+async def _open_catalog(catalog: Catalog) -> None:
+    try:
+        await catalog.load()
+    except (StorageError, msgspec.DecodeError) as error:
+        fix = "check its permissions, or restore it from a backup; without it, edits are lost"
+        path = str(catalog.objects.db.path)
+        raise Unusable(Problem(path, f"cannot be opened: {error}", fix)) from None
 
 
 async def _open_store(data_dir: Path) -> Log:
@@ -93,31 +101,39 @@ async def _open_store(data_dir: Path) -> Log:
 
 
 class _Server:
-    def __init__(self, path: Path, setup: Setup, store: Log, group: asyncio.TaskGroup) -> None:
-        self._path, self._store, self._group = path, store, group
+    def __init__(
+        self, path: Path, setup: Setup, store: Log, catalog: Catalog, group: asyncio.TaskGroup
+    ) -> None:
+        self._path, self._store, self._catalog, self._group = path, store, catalog, group
+        self._reloading = asyncio.Lock()
         self._retention = Retention(store, setup.config)
         self._dispatcher = Dispatcher(store, group)
         self._intake = Intake(store, self._retention)
         self._routes = Routes(self._intake, store, setup)
-        self._reporter = Reporter(store, self._retention, self._dispatcher, setup)
+        self._reporter = Reporter(store, self._retention, self._dispatcher, catalog, setup)
 
     async def start(self, stack: AsyncExitStack) -> None:
         """Start each part, leaving on `stack` how to stop them in the opposite order."""
-        config = self._reporter.setup.config
+        config, catalog = self._reporter.setup.config, self._catalog
+        await self._apply_declared(self._reporter.setup, force=False)
+        catalog.on_change = self._enforce
+        self._enforce()
+        await compile_some(rule for v in catalog.in_force.values() if v for rule in v.plan.rules)
         self._store.seen.expire(self._store.clock(), sys.maxsize)  # what aged while we were down
         await self._retention.sweep()
         for work in (
             self._store.write_forever(),
             self._retention.sweep_forever(),
             self._dispatcher.write_off_damage_forever(),
+            self._save_sighted_forever(),
         ):
             stack.callback(self._group.create_task(work).cancel)
         stack.push_async_callback(self._finish)
 
         token = ensure_token(Path(config.data_dir), os.environ)
-        admin = web.AppRunner(
-            make_app(token, self._reporter), access_log=None, shutdown_timeout=0.5
-        )
+        apply = partial(self._reload, force=True)
+        services = Services(catalog, self._reporter, Metrics(self._store), apply)
+        admin = web.AppRunner(make_app(token, services), access_log=None, shutdown_timeout=0.5)
         public = web.ServerRunner(
             Listener(self._routes, config.keepalive_timeout),
             shutdown_timeout=config.shutdown_timeout / 4,
@@ -145,21 +161,49 @@ class _Server:
 
     async def _finish(self) -> None:
         seconds = self._reporter.setup.config.shutdown_timeout / 4
-        with suppress(TimeoutError):  # after a crash there is no writer to wait for
+        with suppress(TimeoutError, StorageError):  # after a crash there is no writer to wait for
             async with asyncio.timeout(2 * seconds + _LAST_COMMIT_SECONDS):
                 await self._dispatcher.drain(seconds)
                 await self._store.save()
+                await self._catalog.save_sighted()
+
+    async def _apply_declared(self, setup: Setup, force: bool) -> None:
+        try:
+            await declared.apply(self._catalog, setup, self._path.parent, force)
+        except (Refused, StorageError) as error:
+            fix = "correct the plan, or check the data folder's free space"
+            raise Unusable(Problem(str(self._path), f"cannot be applied: {error}", fix)) from None
+
+    def _enforce(self) -> None:
+        """Hand ingest the plans and settings that are in force now."""
+        config, catalog = self._reporter.setup.config, self._catalog
+        enforcements = {name: links.enforcement(catalog, name) for name in config.sources}
+        catalog.in_force = {name: given.validator for name, given in enforcements.items()}
+        self._intake.configure(config, enforcements)
+
+    async def _save_sighted_forever(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with suppress(StorageError):  # they stay in memory for the next try
+                await self._catalog.save_sighted()
 
     async def reload(self) -> None:
         try:
-            setup = await asyncio.to_thread(_load, self._path)
+            await self._reload(force=False)
         except Exception as error:  # whatever a file does to the loader, the old one must serve on
             problems = str(error) if isinstance(error, Unusable) else type(error).__name__
             self._reporter.reload_error = problems
             log.error(
                 "the config was not reloaded; the old one is still serving", problems=problems
             )
-            return
+
+    async def _reload(self, force: bool) -> None:
+        async with self._reloading:
+            setup = await asyncio.to_thread(load_setup, self._path, os.environ)
+            await self._apply_declared(setup, force)
+            await self._switch_to(setup)
+
+    async def _switch_to(self, setup: Setup) -> None:
         old = self._reporter.setup.config
         kept = {key: getattr(old, key) for key in _NEED_RESTART}
         if changed := [key for key, value in kept.items() if getattr(setup.config, key) != value]:
@@ -169,6 +213,7 @@ class _Server:
         self._routes.configure(setup)
         self._retention.configure(setup.config)
         self._reporter.setup, self._reporter.reload_error = setup, ""
+        self._enforce()
         await self._dispatcher.configure(setup.config.destinations)
         self._warn_of_orphans()
         log.info("reloaded the config")

@@ -3,12 +3,14 @@
 import ctypes
 import gc
 import platform
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def settle() -> None:
     """Call once the long-lived objects exist."""
+    sys.setswitchinterval(0.001)  # work on a thread, such as a diff, must not hold up the loop
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)  # events hold no cycles, so collections can be rare
     if platform.libc_ver()[0] == "glibc":

@@ -19,6 +19,7 @@ def reach_verdict(
             return event, None
         listed = b"[%b]" % b",".join(map(Violation.annotation, violations[:MAX_VIOLATIONS]))
         note = Note(ACCEPTED, profile.type, clip(profile.name), listed)
+        note.plan_version = profile.earlier_version
         if profile.policy is not FORWARD_ALL:
             event = _enforce(event, violations, profile.policy, judge, note)
     except (ArithmeticError, RecursionError) as error:

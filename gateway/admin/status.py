@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gateway.catalog.state import Catalog
 from gateway.config.load import Setup
 from gateway.delivery.dispatcher import Dispatcher
 from gateway.events.times import format_time
@@ -19,6 +20,7 @@ class Reporter:
     store: Log
     retention: Retention
     dispatcher: Dispatcher
+    catalog: Catalog
     setup: Setup
     reload_error: str = ""
 
@@ -57,13 +59,14 @@ class Reporter:
                 **self._counts("store", "damaged_events", "damaged_files"),
             },
             "reload_error": self.reload_error or None,
+            "config_conflicts": sorted(self.catalog.conflicts),
         }
 
     def _counts(self, scope: str, *whats: str) -> dict[str, int]:
         return {what: self.store.ledger.counts[scope, "", what] for what in whats}
 
     def _source(self, name: str) -> Json:
-        ledger, validator = self.store.ledger, self.setup.validators.get(name)
+        ledger, validator = self.store.ledger, self.catalog.in_force.get(name)
         return ledger.source(name) | {
             "violating": ledger.counts["source", name, "violating"],
             "plan": validator and {"id": validator.plan.id, "version": validator.plan.version},

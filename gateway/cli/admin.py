@@ -93,6 +93,7 @@ def _notes(ledger: dict[str, Any]) -> dict[str, str]:
         "Sources refused": ", ".join(disk["sources_refused"]),
         "Storage error": disk["error"] or "",
         "Damage": _listing({"events": disk["damaged_events"], "files": disk["damaged_files"]}),
+        "Config conflicts": ", ".join(ledger["config_conflicts"]),
         "Reload failed": ledger["reload_error"] or "",
     }
 

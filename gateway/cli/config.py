@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -57,10 +58,11 @@ def check_config(config_path: Path, file: Path | None) -> None:
 
     path = file or config_path
     with exit_if_unusable():
-        setup = load_setup(path, os.environ)
+        plans: dict[Path, Any] = {}
+        setup = load_setup(path, os.environ, plans)
     rows = []
     for name, source in setup.config.sources.items():
-        plan = setup.validators[name].plan if name in setup.validators else None
+        plan = plans[setup.plan_files[name]] if name in setup.plan_files else None
         rows.append(
             (
                 name,

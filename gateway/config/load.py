@@ -15,8 +15,8 @@ from gateway.config.variables import expand
 from gateway.documents.document import Document, read_document
 from gateway.documents.problems import Place, Problem, Unusable, choose_from
 from gateway.documents.shapes import read_shape
-from gateway.plans.load import load_validator
-from gateway.validation.validator import Validator
+from gateway.plans.load import load_plan
+from gateway.validation.model import Plan
 
 MIN_DISK = 1_000_000
 _NAME = re.compile(r"\w[\w .-]{0,63}")
@@ -30,7 +30,7 @@ class Setup:
     """A config with its paths made absolute, and what those paths held."""
 
     config: Config
-    validators: dict[str, Validator]  # by source
+    plan_files: dict[str, Path]  # by source
     sdk_settings: dict[tuple[str, str], dict[str, Any]]  # by source and vendor
 
 
@@ -45,8 +45,13 @@ def read_config(path: Path, environment: Mapping[str, str]) -> tuple[Config, Doc
     return replace(config, data_dir=str(_beside(path, config.data_dir).resolve())), document
 
 
-def load_setup(path: Path, environment: Mapping[str, str]) -> Setup:
-    """Raises `Unusable` with the problems of the config and of every file that it names."""
+def load_setup(
+    path: Path, environment: Mapping[str, str], plans: dict[Path, Plan] | None = None
+) -> Setup:
+    """Raises `Unusable` with the problems of the config and of every file that it names.
+
+    Plan files are read only into `plans`, or so as to list all problems at once.
+    """
     config, document = read_config(path, environment)
     _check_server(config, document)
     _check_sources(config, document)
@@ -57,6 +62,12 @@ def load_setup(path: Path, environment: Mapping[str, str]) -> Setup:
     _check_files_differ(destinations, document)
     setup = Setup(replace(config, destinations=destinations), {}, {})
     _load_named_files(setup, document, path)
+    if plans is not None or document.problems:
+        for file in dict.fromkeys(setup.plan_files.values()):
+            try:
+                ({} if plans is None else plans)[file] = load_plan(file)
+            except Unusable as error:
+                document.problems += error.problems
     document.raise_problems()
     return setup
 
@@ -159,7 +170,6 @@ def _check_files_differ(destinations: dict[str, AnyDestination], document: Docum
 
 
 def _load_named_files(setup: Setup, document: Document, path: Path) -> None:
-    plans: dict[Path, Validator] = {}
     for name, source in setup.config.sources.items():
         wanted: dict[Place, str] = {("plan",): source.plan}
         wanted |= {("sdk_settings", v): getattr(source.sdk_settings, v) for v in _SDK_SETTINGS_KEYS}
@@ -173,9 +183,7 @@ def _load_named_files(setup: Setup, document: Document, path: Path) -> None:
                 continue
             try:
                 if place == ("plan",):
-                    if file not in plans:
-                        plans[file] = load_validator(file)
-                    setup.validators[name] = plans[file]
+                    setup.plan_files[name] = file
                 else:
                     vendor = str(place[1])
                     setup.sdk_settings[name, vendor] = _read_sdk_settings(file, vendor)

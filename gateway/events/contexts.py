@@ -14,6 +14,7 @@ ANNOTATION_KEYS = ("trackingPlanId", "trackingPlanVersion", "violationErrors")
 _SUSPECT = (
     r'\n[^{]|\n\{[^"]',  # not an object, or perhaps an empty one
     *(f'"{key}"' for key in ANNOTATION_KEYS),
+    '"event_version"',  # it chooses the rule; `trackingPlanVersion` can too
     r"\\u00[4-7]",  # a letter in disguise
     rf"\n(?:[^{{\[\n]*[{{\[]){{{MAX_EVENT_DEPTH}}}",  # enough brackets to be too deep
     r"[0-9][eE]\+?[0-9]{3,}[\]}, \t]|[0-9]{40}",  # a number that may be out of range

@@ -25,6 +25,7 @@ class Note(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     original: bytes = b""  # a rejected event as sent, or one from before settings omitted some
     reason: str = ""  # why it was not accepted: a stable code
     detail: str = ""  # the same in words
+    plan_version: int | None = None  # where it is not that of its request
 
 
 class Records(msgspec.Struct, array_like=True, gc=False):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from gateway.admission import Admission, Call
-from gateway.config.load import Setup
+from gateway.config.model import Config
 from gateway.config.routing import Router
 from gateway.events.body import (
     BadBody,
@@ -25,7 +25,7 @@ from gateway.events.record import Records, rejected
 from gateway.events.repair import Repairs, Steps
 from gateway.ingest.pool import Pool, Result
 from gateway.ingest.replies import Refusal, cannot_store, overloaded, shutting_down
-from gateway.sources import Source
+from gateway.sources import Enforcement, Source
 from gateway.store.blocks import Request, Route
 from gateway.store.log import Log
 from gateway.store.retention import Retention
@@ -56,11 +56,12 @@ class Intake:
         self._turns = asyncio.Lock()
         self.closing = False
 
-    def configure(self, setup: Setup) -> None:
-        entrances, config = {}, setup.config
+    def configure(self, config: Config, enforcements: Mapping[str, Enforcement]) -> None:
+        """Swaps in a whole new snapshot. Requests that are under way finish with the old one."""
+        entrances = {}
         for name, given in config.sources.items():
             router = Router({d: config.destinations[d] for d in given.destinations})
-            source = Source(name, setup.validators.get(name), given.settings, router)
+            source = Source(name, enforcements[name], router)
             route = Route(name, router.names)
             calls = (Call(device_clock=False), Call(device_clock=True))
             pools = [Pool(partial(self._store_pooled, source, route, call)) for call in calls]

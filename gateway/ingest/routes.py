@@ -51,7 +51,6 @@ class Routes:
         self._setup = setup
         self._proxies = Proxies(setup.config.trusted_proxies)
         self._bodies.timeout = setup.config.read_timeout
-        self._intake.configure(setup)
 
     async def answer(self, request: RawRequestMessage, stream: StreamReader, peer: str) -> Reply:
         path = request.path if request.path in _CALLS else request.url.path.rstrip("/")

@@ -12,8 +12,7 @@ from gateway.config.routing import Router
 from gateway.events.record import REJECTED, Note
 from gateway.events.repair import Repairs
 from gateway.quality.event_files import Piece
-from gateway.sources import Source
-from gateway.validation.settings import Settings
+from gateway.sources import Enforcement, Source
 from gateway.validation.validator import Validator
 
 _MAX_FINDINGS = 5000
@@ -44,7 +43,7 @@ class Summary(msgspec.Struct):
 def check_events(
     validator: Validator, pieces: Iterable[Piece], repairs: Repairs, now: int
 ) -> Summary:
-    source = Source("", validator, Settings(), Router({}))
+    source = Source("", Enforcement(validator), Router({}))
     summary, findings = Summary(validator.plan.name), _Findings()
     for piece in pieces:
         if isinstance(parcel := piece.content, str):

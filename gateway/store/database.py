@@ -1,9 +1,9 @@
-"""The one connection to log.db: opening, migrating, transactions and damage."""
+"""The one connection to a SQLite file: opening, migrating, transactions and damage."""
 
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -33,10 +33,11 @@ class Database(aiosqlite.Connection):
     cannot leave it half done.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, migrations: Sequence[str] | None = None) -> None:
+        """Without `migrations` it is the log, which is salvaged if it is damaged."""
         # The first `run` opens the file: aiosqlite's thread outlives a connect that fails.
         super().__init__(lambda: sqlite3.connect(":memory:"), iter_chunk_size=64)
-        self.path = path
+        self.path, self._migrations = path, migrations
         self.was_damaged = False  # whoever acts on that resets it
         self._is_open = False  # also from finding damage until a salvage has worked
 
@@ -49,11 +50,13 @@ class Database(aiosqlite.Connection):
         def guarded() -> T:
             if not self._is_open:
                 self._conn.close()
-                self._connection, self._is_open = _open_or_salvage(self.path), True
+                path, steps = self.path, self._migrations
+                self._connection = _open(path, steps) if steps else _open_or_salvage(path)
+                self._is_open = True
             try:
                 return work(self._conn, *args, **kwargs)
             except sqlite3.DatabaseError as error:
-                if _is_damage(error):
+                if _is_damage(error) and not self._migrations:
                     self._is_open, self.was_damaged = False, True
                     self._conn.close()
                     _move(self.path, _salvage_path(self.path))
@@ -87,13 +90,13 @@ def _is_damage(error: sqlite3.DatabaseError) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
 
 
-def _open(path: Path) -> sqlite3.Connection:
+def _open(path: Path, migrations: Sequence[str] = MIGRATIONS) -> sqlite3.Connection:
     os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))  # it will hold people's data
     db = sqlite3.connect(path, isolation_level=None, timeout=2)
     try:
         (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > len(MIGRATIONS):
-            cause = f"it has format {version}, and this release reads up to {len(MIGRATIONS)}"
+        if version > len(migrations):
+            cause = f"it has format {version}, and this release reads up to {len(migrations)}"
             raise Unusable(Problem(str(path), cause, "run the newer release that wrote it"))
         if version == 0:
             db.executescript(f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL")
@@ -101,7 +104,7 @@ def _open(path: Path) -> sqlite3.Connection:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA secure_delete = FAST; PRAGMA cache_size = -16000"
         )
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        for number, script in enumerate(migrations[version:], version + 1):
             db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
     except BaseException:
         db.close()

@@ -31,7 +31,9 @@ FORWARD_ALL = Policy()
 _MODES = {"free": FORWARD_ALL, "strict": Policy("drop", "omit", "omit")}
 
 
-class TypeSettings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class TypeSettings(
+    msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
     mode: Literal["free", "strict"] | None = None
     unplanned_events: Literal["forward", "drop"] | None = None
     unplanned_properties: Action | None = None

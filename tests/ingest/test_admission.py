@@ -14,7 +14,7 @@ from gateway.config.routing import Router
 from gateway.events import contexts
 from gateway.events.body import parse_carefully, parse_quickly
 from gateway.events.repair import finish, repair
-from gateway.sources import Source
+from gateway.sources import Enforcement, Source
 from gateway.validation.settings import Settings
 from tests.harness import ROOT, strict_json
 
@@ -44,7 +44,7 @@ events = st.fixed_dictionaries(
 def admit(batch, mode, **layout):
     body, repairs = json.dumps({"batch": batch}, **layout).encode(), defaultdict(int)
     parcel = parse_quickly(body, True) or finish(parse_carefully(body, True, repairs))
-    source = Source("shop", VALIDATOR, Settings(mode=mode), Router({}))
+    source = Source("shop", Enforcement(VALIDATOR, Settings(mode=mode)), Router({}))
     results = []
     for records, identities in Admission(
         source, parcel, Call(), 10**12, repeat("::1"), repairs

@@ -62,7 +62,7 @@ def test_the_example_configs_load(tmp_path, page):
     for example in examples(page, "yaml"):
         (tmp_path / "gateway.yaml").write_text(example)
 
-        assert load_setup(tmp_path / "gateway.yaml", {}).validators
+        assert load_setup(tmp_path / "gateway.yaml", {}, {}).plan_files
 
 
 def test_the_python_example_runs(monkeypatch):

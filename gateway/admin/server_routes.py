@@ -1,0 +1,66 @@
+"""Routes about the server itself: the ledger, metrics, destinations, the config and tokens."""
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from gateway.admin.api import Api, Call, File, Page, Paging, page
+from gateway.catalog import model, tokens
+from gateway.catalog.errors import missing
+
+api = Api()
+
+
+class NewToken(model.Shape, frozen=True, kw_only=True):
+    name: model.Name
+    role: model.Role
+
+
+class TokenView(NewToken, frozen=True, kw_only=True, omit_defaults=True):
+    created_by: str
+    created_at: str
+    token: str = ""  # only in the reply that creates it
+
+
+@api.route("GET /v2/ledger", "viewer", "What became of every event", model.Json, locks=False)
+async def _ledger(call: Call) -> model.Json:
+    return await call.services.reporter.ledger()
+
+
+@api.route("GET /metrics", "viewer", "Prometheus metrics", File, locks=False)
+async def _metrics(call: Call) -> File:
+    text = call.services.metrics.render(await call.services.reporter.ledger())
+    return File(text, CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@api.route("POST /v2/destinations/{name}/discard", "admin", "Give up a backlog", dict[str, int])
+async def _discard(call: Call) -> dict[str, int]:
+    dispatcher, name = call.services.reporter.dispatcher, call.path["name"]
+    if name not in (names := dispatcher.names()):
+        raise missing("destination", name, names)
+    return {"discarded": await dispatcher.discard(name)}
+
+
+@api.route("POST /v2/config/apply", "admin", "Reload the config file, and let it win over edits")
+async def _apply(call: Call) -> None:
+    await call.services.apply_config()
+
+
+def _token(token: model.Token, secret: str = "") -> TokenView:
+    about = {"created_by": token.created_by, "created_at": token.created_at, "token": secret}
+    return TokenView(name=token.id, role=token.role, **about)
+
+
+@api.route("GET /v2/tokens", "admin", "List tokens", Page[TokenView], query=Paging)
+async def _tokens(call: Call) -> Page[TokenView]:
+    return page(list(call.catalog.tokens), call.query, _token)
+
+
+@api.route("POST /v2/tokens", "admin", "Create a token", TokenView, body=NewToken)
+async def _create_token(call: Call) -> TokenView:
+    async with call.catalog.edit(call.actor) as edit:
+        return _token(*tokens.create(edit, call.body.name, call.body.role))
+
+
+@api.route("DELETE /v2/tokens/{name}", "admin", "Revoke a token")
+async def _revoke_token(call: Call) -> None:
+    async with call.catalog.edit(call.actor) as edit:
+        tokens.revoke(edit, call.path["name"])
