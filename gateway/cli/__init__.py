@@ -2,7 +2,7 @@
 
 import click
 
-from gateway.cli import admin, check, config, serve
+from gateway.cli import admin, check, config, plans, serve
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -22,6 +22,7 @@ for command in (
     serve.serve,
     check.check,
     config.config,
+    plans.plan,
     admin.status,
     admin.destinations,
 ):
