@@ -1,6 +1,5 @@
 """The `gateway plan` commands that work on files, with no server."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,11 @@ if TYPE_CHECKING:
 
 _EXTENSIONS = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".xlsx": "xlsx", ".csv": "csv"}
 # An importer drops these, so only its note is left for lint to count.
-_DROPPED = re.compile(r'\bempty "(enum|pattern)"')
+_DROPPED = {
+    'an empty "enum"': ("empty-enum", "list the values, or remove it"),
+    'an empty "pattern"': ("empty-pattern", "write it, or remove it"),
+    "given twice; only the first rule": ("duplicate-event", "merge the two"),
+}
 _FILE = click.Path(path_type=Path)
 
 sheet_option = click.option("--sheet", metavar="NAME", help="The tab to read, in a workbook.")
@@ -99,10 +102,8 @@ def lint(file: Path, sheet: str | None, as_json: bool) -> None:
 
     imported = open_plan(file, sheet)
     findings = lint_plan(imported.plan)
-    for note in imported.notes:
-        if dropped := _DROPPED.search(note):
-            code = f"empty-{dropped[1]}"
-            findings.append(Finding("", "", code, note, "fill it in, or remove it"))
+    for words, (code, fix) in _DROPPED.items():
+        findings += (Finding("", "", code, note, fix) for note in imported.notes if words in note)
     if as_json:
         print_json({"findings": findings})
     elif findings:

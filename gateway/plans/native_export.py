@@ -13,6 +13,10 @@ from gateway.validation.model import Plan
 
 # Text that no YAML reader takes for a number, a date or a switch.
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[^\W\d].*")
+_LONG = (
+    *("properties", "items", "variants", "schema"),
+    *("message", "message_without_traits", "other_versions"),
+)
 _SHORT = 100  # characters of a property that is kept on one line
 
 
@@ -113,7 +117,8 @@ def _take_common(specs: list[Spec]) -> Spec:
 
 
 def _laid_out(spec: Spec) -> Spec:
-    result = dict(spec)
+    # What is long goes last, so that a description stays beside the name that it is about.
+    result = {key: spec[key] for key in sorted(spec, key=lambda key: key in _LONG)}
     for key, value in spec.items():
         if key == "properties":
             result[key] = _members(value)
