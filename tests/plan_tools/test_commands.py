@@ -1,12 +1,10 @@
 import json
 from pathlib import Path
 
-import click
 import pytest
 from click.testing import CliRunner
 
 from gateway.cli import main
-from gateway.cli.plan_files import COMMANDS
 
 SHOP = Path(__file__).parents[2] / "plans" / "shop.yaml"
 
@@ -17,8 +15,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def plan(*arguments):
-    group = click.Group(commands=COMMANDS)
-    return CliRunner().invoke(group, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(main, ["plan", *map(str, arguments)], catch_exceptions=False)
 
 
 def test_show_lists_the_events():
