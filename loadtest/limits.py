@@ -54,18 +54,14 @@ async def with_backlog(folder: Path, pool: Pool) -> None:
 
 
 async def with_big_plans(folder: Path, _: Pool) -> None:
-    rules = [rule for rule in workload.plan()["events"] if rule["name"]]
     for size in (300, 3000):
-        events = []
-        for number in range(size):  # each differs, so that no two share a compilation
-            rule = json.loads(json.dumps(rules[number % len(rules)]))
-            rule["rules"]["properties"]["properties"]["properties"][f"p{number}"] = workload.TEXT
-            events.append(rule | {"name": f"Event {number}"})
-        gateway = Gateway(folder, Sink(), {"events": events})
-        try:
-            print(f"start with a plan of {size:,} events: {await start_seconds(gateway)} s")
-        finally:
-            gateway.kill()
+        (place := folder / str(size)).mkdir()
+        gateway = Gateway(place, Sink(), workload.big_plan(size))
+        for which in ("first start", "restart"):
+            try:
+                print(f"{which} with a plan of {size:,} events: {await start_seconds(gateway)} s")
+            finally:
+                gateway.kill()
 
 
 async def command_line(folder: Path, _: Pool) -> None:

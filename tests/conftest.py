@@ -47,7 +47,9 @@ async def make_gateway(tmp_path):
         for gateway in gateways:
             gateway.kill()
     for log in (gateway.log for gateway in gateways if gateway.process):
-        assert "Traceback" not in log and '"trace"' not in log, log
+        traces = [line for line in log.splitlines() if '"trace"' in line]
+        # aiohttp also logs one for a request that is not valid HTTP.
+        assert "Traceback" not in log and all("_http_parser" in line for line in traces), log
 
 
 @pytest.fixture

@@ -11,7 +11,10 @@ from gateway.catalog.model import Json
 
 api = Api()
 _operations: list[Operation] = []
-_BINARY = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
+_FILES: dict[Any, Json] = {
+    bytes: {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    File: {"*/*": {}},
+}
 
 
 def describe(operations: list[Operation]) -> None:
@@ -45,9 +48,7 @@ async def _document(_: Call) -> Json:
 
 def _described(operation: Operation, schemas: dict[Any, Json], components: Json) -> Json:
     def content(shape: Any) -> Json:
-        return (
-            _BINARY if shape in (bytes, File) else {"application/json": {"schema": schemas[shape]}}
-        )
+        return _FILES.get(shape) or {"application/json": {"schema": schemas[shape]}}
 
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}

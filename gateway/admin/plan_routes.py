@@ -271,8 +271,9 @@ async def _export(call: Call) -> File:
     plan, form = await _snapshot(call), call.query.format
     body, notes = await offload(export_plan, plan, form)
     told = quote("\n".join([f"{len(notes)} left out:", *notes]), safe=" ") if notes else ""
+    name = quote(plan.name[:100], safe="")
     headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(plan.name[:100], safe='')}.{form}",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{name}.{form}",
         "Gateway-Notes": told[:_NOTES_BYTES],
     }
     return File(body, _CONTENT_TYPES[form], headers)

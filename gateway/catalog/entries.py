@@ -130,7 +130,13 @@ async def save_event(
         chosen = catalog.categories.get(given.category_id).id if given.category_id else None
         new = replace(new, category_id=chosen)
     new = _store(edit, catalog.events, old, new, given)
-    return new, await _spread(edit, old, new, lambda rule: described(catalog, rule, new))
+
+    def change(rule: Rule) -> Rule:
+        before, after = (described(catalog, rule, event) for event in (old or new, new))
+        changed = (f for f in rule.__struct_fields__ if getattr(before, f) != getattr(after, f))
+        return replace(rule, **{field: getattr(after, field) for field in changed})
+
+    return new, await _spread(edit, old, new, change)
 
 
 def _redefined(catalog: Catalog, own: Schema, type_names: str | None, config: Any) -> Schema:

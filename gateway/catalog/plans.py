@@ -53,16 +53,20 @@ async def create(edit: Edit, plan: Plan, creation_type: str) -> model.PlanHead:
 
 
 async def publish(
-    edit: Edit, head: model.PlanHead, plan: Plan, summary: str
+    edit: Edit, head: model.PlanHead, plan: Plan, summary: str, exactly: bool = False
 ) -> tuple[model.PlanHead, list[Change]]:
-    """Make `plan` the next version, or the later one that it names, unless it is unchanged."""
+    """Make `plan` the next version, or the later one that it names, unless it is unchanged.
+
+    Another spelling of the same rules is unchanged, unless they are compared `exactly`.
+    """
     catalog = edit.catalog
     old = catalog.plan(head)
     _check_name(catalog, plan.name, head)
     changes = await asyncio.to_thread(diff_plans, old, plan)
     edit.settle(id_ for id_, declared in catalog.conflicts.items() if declared.plan == head.id)
     same = (old.id, old.name, old.description) == (plan.id, plan.name, plan.description)
-    if same and not changes and plan.version <= old.version:
+    same = same and not changes and (not exactly or old.rules == plan.rules)
+    if same and plan.version <= old.version:
         return head, []
     plan = replace(plan, version=max(plan.version, old.version + 1))
     known = rule_ids(catalog.version(head))
@@ -128,7 +132,7 @@ async def change_rules(
     edit: Edit, head: model.PlanHead, rules: Iterable[Rule], summary: str
 ) -> model.PlanHead:
     plan = replace(edit.catalog.plan(head), rules=tuple(rules))
-    return (await publish(edit, head, plan, summary))[0]
+    return (await publish(edit, head, plan, summary, exactly=True))[0]
 
 
 async def change_everywhere(edit: Edit, change: Callable[[Rule], Rule], summary: str) -> list[str]:

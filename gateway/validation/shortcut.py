@@ -78,7 +78,7 @@ def _build(builder: "_Builder", schema: Any) -> Any:
     try:
         shape = builder.build(schema, 0)
         msgspec.json.Decoder(shape)  # msgspec checks a type when it is first used
-    except (_Inexpressible, TypeError, ValueError):
+    except (_Inexpressible, TypeError, ValueError, OverflowError, NotImplementedError):
         return None
     return shape
 

@@ -50,13 +50,12 @@ async def test_a_token_is_stored_hashed_names_its_edits_and_can_be_revoked(api, 
 async def test_schemathesis_finds_no_500_and_no_reply_off_the_document(api, gateway):
     await api("POST /v2/catalog/tracking-plans", {"name": "Shop", "template": "ecommerce"})
     ids = [(await api.entries(kind))[0]["id"] for kind in ("events", "properties")]
-    (gateway.folder / "schemathesis.toml").write_text(
-        '[parameters]\n"path.plan" = "Shop"\n"path.name" = "shop"\n"path.event" = "Order Completed"\n'
-        + "".join(
-            f'[[operations]]\ninclude-path = "/v2/catalog/{kind}/{{id}}"\nparameters = {{id = "{id_}"}}\n'
-            for kind, id_ in zip(("events", "properties"), ids, strict=True)
-        )
-    )
+    config = ['[parameters]\n"path.plan" = "Shop"\n"path.name" = "shop"']
+    config.append('"path.event" = "Order Completed"')
+    for kind, id_ in zip(("events", "properties"), ids, strict=True):
+        config.append(f'[[operations]]\ninclude-path = "/v2/catalog/{kind}/{{id}}"')
+        config.append(f'parameters = {{id = "{id_}"}}')
+    (gateway.folder / "schemathesis.toml").write_text("\n".join(config))
     await api("PUT /v2/sources/shop/plan", {"plan": "Shop"})
     command = [
         *(sys.executable, "-m", "schemathesis.cli", "run", f"{gateway.admin_url}/v2/openapi.json"),
@@ -68,5 +67,5 @@ async def test_schemathesis_finds_no_500_and_no_reply_off_the_document(api, gate
         subprocess.run, command, cwd=gateway.folder, capture_output=True, text=True
     )
 
-    assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-2000:]
+    assert result.returncode == 0, result.stdout[:6000] + result.stderr[-2000:]
     assert f"Tested: {len(OPERATIONS) - 1}" in result.stdout

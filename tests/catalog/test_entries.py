@@ -105,6 +105,16 @@ async def test_an_import_changes_neither_another_plan_nor_the_catalogs_words(api
     assert (await api(f"GET {PLANS}/Shop"))["version"] == 1
 
 
+async def test_editing_an_event_keeps_each_plans_own_words_for_the_rest(api):
+    for name in ("Shop", "App"):
+        await api.upload(f"name: {name}\nevents: {{Paid: {{description: In the {name}}}}}")
+    [event] = await api.entries("events")
+    await api(f"PUT /v2/catalog/events/{event['id']}", {"tags": ["money"]})
+
+    edited = await api(f"GET {PLANS}/App/events/Paid")
+    assert (edited["description"], edited["tags"]) == ("In the App", ["money"])
+
+
 async def test_an_events_type_never_changes_and_its_name_locks_once_reported(api, gateway):
     await api.upload(link=True)
     cart, order = [f"/v2/catalog/events/{event['id']}" for event in await api.entries("events")]

@@ -105,3 +105,12 @@ def test_an_ordinary_event_of_the_example_plan_takes_the_shortcut(name, text):
     [rule] = (rule for rule in load_plan(ROOT / "plans/shop.yaml").rules if rule.name == name)
 
     assert accepts(section_shortcut(rule.schema), text)
+
+
+@pytest.mark.parametrize("keyword", ["const", "minimum", "maxLength"])
+def test_a_number_too_large_for_msgspec_leaves_the_rule_to_the_authority(keyword):
+    schema = {"properties": {"properties": {"properties": {"n": {keyword: 2**64}}}}}
+    section_shortcut(schema)
+    message_type(schema)
+
+    assert Authority(schema).violations({"properties": {"n": 2**64}}) == []
