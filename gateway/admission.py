@@ -47,6 +47,7 @@ class Admission(msgspec.Struct, gc=False):
     now: int  # Unix milliseconds
     ips: Iterator[str]  # of each event's sender
     repairs: Repairs
+    writes: bool = True  # without this, records hold only verdicts
     done: int = 0
 
     def in_steps(self) -> Iterator[Step]:
@@ -182,6 +183,9 @@ class _Part(msgspec.Struct, gc=False):
         notes = {index - start: note for index, note in self.notes.items() if index < stop}
         for index in notes:
             del self.notes[index + start]
+        users, identities = self.users[start:stop], self.identities[start:stop]
+        if not self.admission.writes:
+            return Records(bytearray(), users, notes), identities
         pieces: list[bytes] = []
         router = self.admission.source.router
         pairs = zip(self.events[start:stop], self.profiles[start:stop], strict=True)
@@ -196,8 +200,7 @@ class _Part(msgspec.Struct, gc=False):
             if withheld or profile.earlier_version is not None:
                 note = notes.setdefault(index, Note(ACCEPTED, profile.type, clip(profile.name)))
                 note.withheld, note.plan_version = withheld, profile.earlier_version
-        lines = bytearray().join(pieces)
-        return Records(lines, self.users[start:stop], notes), self.identities[start:stop]
+        return Records(bytearray().join(pieces), users, notes), identities
 
     def _reject(self, index: int, error: Rejection) -> None:
         """Set the event aside. A blank one goes through the later stages in its place."""

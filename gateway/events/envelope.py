@@ -57,7 +57,8 @@ class Loose(Envelope, dict=True, gc=True):
 _FIELDS = Envelope.__struct_fields__
 _KNOWN = frozenset(_FIELDS)
 _context = attrgetter("context")
-_decode = msgspec.json.Decoder(Envelope).decode
+_DECODER = msgspec.json.Decoder(Envelope)
+_decode = _DECODER.decode
 _LF, _CR, _BRACE, _BRACKET = b"\n\r{["  # bytes look for a number far quicker than for bytes
 
 
@@ -97,6 +98,15 @@ def decode_each(texts: Sequence[bytes]) -> list[Envelope | None]:
     if vet(list(filter(None, events))):
         return events
     return [decode_each([text])[0] for text in texts] if len(texts) > 1 else [None]
+
+
+def decode_lines(text: bytes) -> list[Envelope] | None:
+    """The events in some JSON Lines, if they all are ordinary."""
+    try:
+        events = _DECODER.decode_lines(text)
+    except DECODE_ERRORS:
+        return None
+    return events if vet(events) else None
 
 
 def unpack(raw: Raw, shared_bytes: int, repairs: Repairs) -> Envelope:

@@ -32,7 +32,7 @@ def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs)
     From anyone else that field is a server's time or a backfill, and is trusted.
     """
     # The events of a batch share their `sentAt`, and so what their clock showed at our 1970.
-    sent_at, epoch = UNSET, None
+    sent_at, epoch, last_seconds, second = UNSET, None, None, ""
     for event in events:
         stamp = None if event.timestamp is UNSET else _parse(event.timestamp, repairs)
         given = event.originalTimestamp
@@ -53,7 +53,8 @@ def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs)
                     epoch = sent - _MILLISECOND * now
             if epoch is not None:
                 age = original - epoch
-                second = _second(age.days * 86400 + age.seconds)
+                if (seconds := age.days * 86400 + age.seconds) != last_seconds:
+                    second, last_seconds = _second(seconds), seconds
                 event.timestamp = second + _FRACTIONS[age.microseconds // 1000]
                 continue
         except OverflowError:  # before year 1 or after 9999

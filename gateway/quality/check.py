@@ -51,7 +51,7 @@ def check_events(
             place = f"line {piece.lines[0]}" if piece.lines else ""
             findings.add("", "Unreadable", "", parcel, place)
             continue
-        admission = Admission(source, parcel, Call(), now, repeat("127.0.0.1"), repairs)
+        admission = Admission(source, parcel, Call(), now, repeat("127.0.0.1"), repairs, False)
         for records, _ in admission.in_steps():
             first = admission.done - len(records.users)
             for index, note in sorted(records.notes.items()):

@@ -11,8 +11,9 @@ import msgspec
 
 from gateway.events.body import BadBody, Parcel, parse_stored
 from gateway.events.codec import DECODE_ERRORS
-from gateway.events.envelope import decode_each
+from gateway.events.envelope import decode_each, decode_lines
 from gateway.events.limits import MAX_EVENT_BYTES
+from gateway.events.record import split_lines
 from gateway.events.repair import Repairs, finish, repair
 
 _VALUES = msgspec.json.Decoder(msgspec.Raw)
@@ -37,12 +38,17 @@ def read_pieces(
     if not first or first.startswith(b"[") or first.endswith((b"{", b"[", b",")):
         yield from _read_whole(b"".join([*lines, stream.read()]), repairs, advance)
         return
-    number, done = 1, 0
-    while lines:
-        yield from _read_lines(lines, number, repairs)
-        number, done = number + len(lines), done + sum(map(len, lines))
+    number, done, text = 1, 0, b"".join(lines)
+    while text:
+        count = len(lines := split_lines(text))
+        events = decode_lines(text) if len(text) <= MAX_EVENT_BYTES else None
+        if events and len(events) == count:
+            yield Piece(Parcel(events), range(number, number + count))
+        else:
+            yield from _read_lines(lines, number, repairs)
+        number, done = number + count, done + len(text)
         advance(done)
-        lines = stream.readlines(_READ_BYTES)
+        text = stream.read(_READ_BYTES) + stream.readline()
 
 
 def _read_lines(lines: list[bytes], number: int, repairs: Repairs) -> Iterator[Piece]:
