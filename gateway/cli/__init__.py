@@ -2,7 +2,7 @@
 
 import click
 
-from gateway.cli import admin, check, config, plans, serve
+from gateway.cli import admin, catalog, check, config, plans, serve, sources, tokens
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -22,7 +22,10 @@ for command in (
     serve.serve,
     check.check,
     config.config,
-    plans.plan,
+    plans.group,
+    catalog.group,
+    sources.group,
+    tokens.group,
     admin.status,
     admin.destinations,
 ):

@@ -1,35 +1,24 @@
-import sys
-from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import click
 
-from gateway.cli.common import config_option, exit_if_unusable, json_option, print_json, print_table
+from gateway.cli.common import print_json, print_table
+from gateway.cli.remote import Remote, address, remote_command
 
 _OUTCOMES = ("received", "accepted", "duplicate", "dropped", "rejected", "violating")
 _FATES = ("delivered", "filtered", "dead", "discarded", "pending")
 
 
-def _call(config_path: Path, method: str, path: str) -> Any:
-    from gateway.cli.client import call
-
-    with exit_if_unusable():
-        return call(config_path, method, path)
-
-
-@click.command()
-@config_option
-@json_option
-def status(config_path: Path, as_json: bool) -> None:
+@remote_command("status")
+def status(remote: Remote) -> None:
     """Show what became of every event, and how much room is left.
 
     \b
     Example:
       GATEWAY_ADMIN_URL=http://10.0.0.5:8081 GATEWAY_ADMIN_TOKEN=... gateway status
     """
-    ledger = _call(config_path, "GET", "/v2/ledger")
-    if as_json:
+    ledger = remote.call("GET", "/v2/ledger")
+    if remote.as_json:
         print_json(ledger)
         return
     print_table(
@@ -98,17 +87,9 @@ def _notes(ledger: dict[str, Any]) -> dict[str, str]:
     }
 
 
-@click.group()
-def destinations() -> None:
-    """Act on a running gateway's destinations."""
-
-
-@destinations.command()
+@remote_command("discard", asks=True)
 @click.argument("name")
-@config_option
-@json_option
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-def discard(name: str, config_path: Path, as_json: bool, yes: bool) -> None:
+def discard(remote: Remote, name: str) -> None:
     """Give up on the events that wait for destination NAME.
 
     They are counted as discarded and never sent. Later events are delivered as usual. On a
@@ -118,12 +99,14 @@ def discard(name: str, config_path: Path, as_json: bool, yes: bool) -> None:
     Example:
       gateway destinations discard old-warehouse
     """
-    if not yes and sys.stdin.isatty():
-        waiting = _call(config_path, "GET", "/v2/ledger")["destinations"].get(name)
+    if remote.asks:
+        waiting = remote.call("GET", "/v2/ledger")["destinations"].get(name)
         if waiting and waiting["pending"]:
-            click.confirm(f"Never send {waiting['pending']:,} events to {name}?", abort=True)
-    result = _call(config_path, "POST", f"/v2/destinations/{quote(name, safe='')}/discard")
-    if as_json:
-        print_json(result)
-    else:
-        click.echo(f"Discarded {result['discarded']:,} events for {name}.")
+            remote.confirm(f"Never send {waiting['pending']:,} events to {name}?")
+    result = remote.call("POST", address("/v2/destinations", name, "discard"))
+    remote.report(result, f"Discarded {result['discarded']:,} events for {name}.")
+
+
+@click.group(commands=[discard])
+def destinations() -> None:
+    """Act on a running gateway's destinations."""

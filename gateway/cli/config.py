@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from gateway.cli.common import UNUSABLE, config_option, exit_if_unusable, print_table
+from gateway.cli.remote import Remote, remote_command
 
 _STARTER = {"gateway.yaml": "gateway.yaml", "plans/shop.yaml": "shop.yaml"}
 
@@ -72,3 +73,22 @@ def check_config(config_path: Path, file: Path | None) -> None:
         )
     print_table(("Source", "Plan", "Destinations"), rows)
     click.echo(f"\n{path} is valid.")
+
+
+@remote_command("apply", asks=True)
+def apply(remote: Remote) -> None:
+    """Reload the server's config file, and let it win over edits.
+
+    Every plan, link and setting that the file declares goes back to what the file says. A plan's
+    edited versions stay in its history.
+
+    \b
+    Example:
+      gateway config apply
+    """
+    remote.confirm("Undo edits to the plans, links and settings that the config file declares?")
+    remote.call("POST", "/v2/config/apply")
+    remote.report({"applied": True}, "Applied the config file.")
+
+
+config.add_command(apply)
