@@ -36,14 +36,16 @@ def _named(remote: Remote, kind: str, name: str) -> list[Json]:
 def find(remote: Remote, kind: str, wanted: str) -> Json:
     """By name, by id, or for an event without a name by its type."""
     found = _named(remote, kind, wanted) if wanted else []
-    if not found and kind == "events" and wanted in EVENT_TYPES[1:]:
+    is_type = kind == "events" and wanted in EVENT_TYPES[1:]
+    if not found and is_type:
         found = list(remote.pages(address(CATALOG, kind), eventType=wanted))
     if not found and wanted.startswith(_ID_PREFIXES[kind]):
         found = [remote.call("GET", address(CATALOG, kind, wanted))]
     if not found:
+        how = f"event --type {wanted}" if is_type else f"{NOUNS[kind]} NAME"
         raise refusal(
             f'the catalog has no {NOUNS[kind]} "{wanted}"; see "gateway catalog list {kind}", '
-            f'or add it with "gateway catalog add {NOUNS[kind]}"'
+            f'or add it with "gateway catalog add {how}"'
         )
     if len(found) > 1:
         choices = (

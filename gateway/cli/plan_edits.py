@@ -224,7 +224,9 @@ def remove_event(remote: Remote, plan: str, event: str) -> None:
 @click.argument("event")
 @click.argument("path", metavar="PROPERTY")
 def remove_property(remote: Remote, plan: str, event: str, path: str) -> None:
-    """Remove a property from an event, with what is nested in it.
+    """Remove a property from an event.
+
+    What is nested in it goes too.
 
     \b
     Example:

@@ -51,9 +51,9 @@ def templates(remote: Remote) -> None:
 def create(
     remote: Remote, name: str, template: str, events: tuple[str, ...], description: str
 ) -> None:
-    """Create a plan: empty, from a template, or from the catalog.
+    """Create a plan from a template or the catalog.
 
-    An event from the catalog starts with no properties; add them with set-event.
+    With neither it is empty. An event from the catalog starts with no properties; see set-event.
 
     \b
     Example:

@@ -68,6 +68,14 @@ async def test_files_and_folders_go_in_and_come_out(run, tmp_path):
     assert "check the path" in await run("plan", "import", tmp_path / "absent.csv", status=2)
 
 
+async def test_an_export_names_what_it_leaves_out_on_standard_error(run, api, gateway):
+    rule = {"name": "Café Opened", "version": 2, "rules": {"type": "object"}}
+    await api.upload(json.dumps({"display_name": "Old", "rules": {"events": [rule]}}))
+    done = await gateway.cli("plan", "export", "Old", "--format", "json")
+    assert "Café Opened" in json.dumps(json.loads(done.stdout), ensure_ascii=False)
+    assert "left out" in done.stderr and "Café Opened" in done.stderr
+
+
 async def test_an_event_is_edited_piece_by_piece(run, api, tmp_path):
     await api.upload(link=True)
     await run("catalog", "add", "property", "size", "--type", "string", "--rule", "enum=S,M")
