@@ -34,7 +34,7 @@ _CONTENT_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-_NOTES_BYTES = 6000  # what fits a header
+_NOTES_BYTES = 2500  # what fits a header once it is percent-encoded
 
 PlanEdit = Callable[[Call, Edit, model.PlanHead], Awaitable[model.PlanHead]]
 
@@ -270,10 +270,13 @@ async def _lint(call: Call) -> list[Finding]:
 async def _export(call: Call) -> File:
     plan, form = await _snapshot(call), call.query.format
     body, notes = await offload(export_plan, plan, form)
-    told = quote("\n".join([f"{len(notes)} left out:", *notes]), safe=" ") if notes else ""
+    told = "\n".join([f"{len(notes)} left out:", *notes]).encode() if notes else b""
+    if len(told) > _NOTES_BYTES:
+        more = '...\n"gateway plan convert" lists them all.'
+        told = (told[:_NOTES_BYTES].decode(errors="ignore") + more).encode()
     name = quote(plan.name[:100], safe="")
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{name}.{form}",
-        "Gateway-Notes": told[:_NOTES_BYTES],
+        "Gateway-Notes": quote(told, safe=" "),
     }
     return File(body, _CONTENT_TYPES[form], headers)

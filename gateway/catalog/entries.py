@@ -153,17 +153,6 @@ def _changed_notes(old: model.Entry | None, new: model.Entry) -> Schema:
     return {key: note for key, note in notes_of(new).items() if note != before.get(key)}
 
 
-def _with_needed_types(catalog: Catalog, rule: Rule) -> Rule:
-    needed = trees.needed_types(catalog, rule.schema, schemas.types_in(rule))
-    other = rule.schema_without_traits
-    if not needed:
-        return rule
-    needed = {"$defs": rule.schema.get("$defs", {}) | needed["$defs"]}
-    return replace(
-        rule, schema=rule.schema | needed, schema_without_traits=other and other | needed
-    )
-
-
 async def save_property(
     edit: Edit, old: model.Property | None, given: PropertyInput
 ) -> tuple[model.Property, list[str]]:
@@ -187,7 +176,10 @@ async def save_property(
         if (schema := schemas.rewritten(holder.schema, change)) != holder.schema:
             _store(edit, catalog.types, holder, replace(holder, schema=schema), Words())
     return new, await _spread(
-        edit, old, new, lambda r: _with_needed_types(catalog, schemas.rewritten_rule(r, change))
+        edit,
+        old,
+        new,
+        lambda r: trees.with_needed_types(catalog, schemas.rewritten_rule(r, change), {}),
     )
 
 
@@ -221,7 +213,7 @@ async def save_type(
 
     def change(rule: Rule) -> Rule:
         rule = schemas.with_types(rule, lambda types: types | noted if new.name in types else types)
-        return _with_needed_types(catalog, rule)
+        return trees.with_needed_types(catalog, rule, {})
 
     return new, await _spread(edit, old, new, change)
 

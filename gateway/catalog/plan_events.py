@@ -113,32 +113,26 @@ def _build_rule(
     if kind == "track" and given.identity_section not in (None, "properties"):
         raise Invalid('a track event\'s "identitySection" is always "properties"')
     fields = trees.to_object(catalog, given.properties, given.additional_properties, given.variants)
-    same_section = given.identity_section in (None, section)
-    if before and same_section and _shown(catalog, before) == _shown(catalog, fields):
-        return old
-    if not given.additional_properties and (plan.exempt_events or "patternProperties" in before):
+    if before and given.identity_section in (None, section):
+        fields = trees.keeping(catalog, before, fields)
+        rule = old
+    else:
+        fields = {"type": "object"} | fields
+        section = given.identity_section or section
+        either = kind == "identify" and not given.identity_section
+        other = sections.message("context.traits", {}, {}, False) if either else None
+        schema = sections.message(section, fields, {}, False)
+        rule, before = replace(old, schema=schema, schema_without_traits=other), {}
+        fields = sections.fields_of(rule)[1]
+    if plan.exempt_events and trees.is_open(before) and not trees.is_open(fields):
         fields = presets.allowing(fields, kind, event.name)
-    # What a tree cannot show, such as raw JSON Schema, is not lost by sending one.
-    raw = [part for part in before.get("allOf", ()) if not trees.is_variant(part)]
-    if raw:
-        fields["allOf"] = [*fields.get("allOf", ()), *raw]
-        if "additionalProperties" in fields:
-            fields["unevaluatedProperties"] = fields.pop("additionalProperties")
-    fields = {"type": "object"} | fields
-    types = trees.needed_types(catalog, fields, schemas.types_in(old))
-    needed = "required" in fields
-    either = kind == "identify" and (
-        old.schema_without_traits and same_section if old.schema else not given.identity_section
-    )
-    other = sections.message("context.traits", fields, types, needed) if either else None
-    schema = sections.message(given.identity_section or section, fields, types, needed)
-    plans.check_rule(rule := replace(old, schema=schema, schema_without_traits=other))
+    if fields == before:
+        return old
+    rule = sections.with_fields(rule, fields)
+    if bool(fields.get("required")) != bool(before.get("required")):
+        rule = sections.requiring(rule, bool(fields.get("required")))
+    plans.check_rule(rule := trees.with_needed_types(catalog, rule, schemas.types_in(old)))
     return rule
-
-
-def _shown(catalog: Catalog, fields: Schema) -> object:
-    members = trees.members_of(catalog, fields)
-    return members, trees.variants_of(catalog, fields), trees.is_open(fields)
 
 
 def _merged(plan: Plan, rules: list[Rule]) -> tuple[Rule, ...]:

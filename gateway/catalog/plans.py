@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from gateway.catalog import model
-from gateway.catalog.errors import Conflict, Invalid, check_revision
+from gateway.catalog.errors import Conflict, Invalid, Stale, check_revision
 from gateway.catalog.register import new_id, register
 from gateway.catalog.state import Catalog, Edit, in_slices, pack_rule_ids, rule_ids, rule_key
 from gateway.plans.diff import Change, diff_plans
@@ -155,7 +155,8 @@ async def upload(
 ) -> tuple[model.PlanHead, list[Change]]:
     """A new plan, or a new version of the one with its name."""
     if (head := edit.catalog.plans.by_key.get(plan.name.casefold())) is None:
-        check_revision(f'plan "{plan.name}"', -1, expected)
+        if expected is not None:
+            raise Stale(f'there is no plan "{plan.name}" any more')
         return await create(edit, plan, source_format), []
     check_revision(f'plan "{head.name}"', head.version, expected)
     return await publish(edit, head, continuing(edit.catalog, head, plan), "uploaded")

@@ -12,7 +12,7 @@ from gateway.catalog.state import Catalog
 from gateway.documents.problems import choose_from
 from gateway.validation.authority import VARIANT
 from gateway.validation.dialect import TYPES, find_problems, types_of
-from gateway.validation.model import Schema
+from gateway.validation.model import Rule, Schema
 
 MAX_DEPTH = 30
 
@@ -89,6 +89,60 @@ def needed_types(catalog: Catalog, schema: Any, at_hand: Schema) -> Schema:
     return {"$defs": found} if found else {}
 
 
+def with_needed_types(catalog: Catalog, rule: Rule, at_hand: Schema) -> Rule:
+    own = schemas.types_in(rule)
+    needed = needed_types(catalog, rule.schema, at_hand | own).get("$defs", {})
+    # Types under the older "definitions" are copied only if a new reference needs them.
+    if needed.keys() <= own.keys() and not find_problems(rule.schema):
+        return rule
+    types, other = {"$defs": rule.schema.get("$defs", {}) | needed}, rule.schema_without_traits
+    return msgspec.structs.replace(
+        rule, schema=rule.schema | types, schema_without_traits=other and other | types
+    )
+
+
+def keeping(catalog: Catalog, old: Schema, new: Schema) -> Schema:
+    """The members of `new`, in `old`: its own words, and all that a tree cannot show, stay."""
+    result = dict(old)
+    if isinstance(items := new.get("items"), dict) and isinstance(old.get("items", {}), dict):
+        return result | {
+            "items": keeping(catalog, old.get("items", schemas.definition(items)), items)
+        }
+    if isinstance(old.get("items"), dict):
+        return result | {"items": keeping(catalog, old["items"], {})}
+    before, given = old.get("properties", {}), new.get("properties", {})
+    members = {
+        name: schema
+        for name, schema in before.items()
+        if name in given or not isinstance(schema, dict)
+    }
+    for name, schema in given.items():
+        same = isinstance(was := before.get(name), dict) and schemas.property_key(
+            name, schemas.definition(was)
+        ) == schemas.property_key(name, schemas.definition(schema))
+        members[name] = keeping(catalog, was, schema) if same else schema
+    wanted = new.get("required", ())
+    required = [
+        n for n in old.get("required", ()) if n in wanted or not isinstance(before.get(n), dict)
+    ]
+    parts = old.get("allOf", [])
+    if variants_of(catalog, old) != variants_of(catalog, new):
+        parts = [*(part for part in parts if not is_variant(part)), *new.get("allOf", ())]
+    for key, value in {
+        "properties": members,
+        "required": list(dict.fromkeys([*required, *wanted])),
+        "allOf": parts,
+    }.items():
+        if value:
+            result[key] = value
+        elif old.get(key):
+            del result[key]
+    if is_open(old) != is_open(new) or (parts and not old.get("allOf") and not is_open(old)):
+        result = {key: value for key, value in result.items() if key not in schemas.CLOSERS}
+        result |= {} if is_open(new) else {schemas.CLOSERS[bool(parts)]: False}
+    return result
+
+
 def to_object(
     catalog: Catalog,
     members: Iterable[Member] | None,
@@ -116,13 +170,20 @@ def to_object(
 def _member_schema(catalog: Catalog, entry: model.Property, member: Member, depth: int) -> Schema:
     schema = schemas.with_notes(entry.definition, notes_of(entry))
     holders = {"object", "array"}.intersection(types_of(schema))
-    if not member.properties and (member.additional_properties or holders != {"object"}):
+    if not member.properties and member.additional_properties:
         return schema
     items = schema.get("items", {})
-    if len(holders) != 1 or not isinstance(items, dict) or "$ref" in items:
+    is_list = holders == {"array"} and isinstance(items, dict) and "$ref" not in items
+    if (
+        not member.properties
+        and holders != {"object"}
+        and not (is_list and "object" in types_of(items))
+    ):
+        return schema  # scripts send `additionalProperties: false` on any property
+    if not (is_list or holders == {"object"} or not (types_of(schema) or "$ref" in schema)):
         raise Invalid(f'only an object or an array can hold properties, and not "{entry.name}"')
     nested = to_object(catalog, member.properties, member.additional_properties, None, depth + 1)
-    return schema | (nested if "object" in holders else {"items": items | nested})
+    return schema | ({"items": items | nested} if is_list else nested)
 
 
 def _cases(catalog: Catalog, variant: Variant, described: Schema, depth: int) -> list[Schema]:

@@ -1,14 +1,14 @@
 """Where in a rule's schema its properties or traits are described."""
 
-from typing import Any, cast
+from typing import Any
 
 from msgspec.structs import replace
 
 from gateway.validation.model import Rule, Schema, Section
 
 USUAL: dict[str, Section] = {
-    **dict.fromkeys(("track", "page", "screen"), cast(Section, "properties")),
-    **dict.fromkeys(("identify", "group"), cast(Section, "traits")),
+    **dict.fromkeys(("track", "page", "screen"), "properties"),
+    **dict.fromkeys(("identify", "group"), "traits"),
 }
 _ALL: tuple[Section, ...] = ("properties", "traits", "context.traits")
 
@@ -28,6 +28,25 @@ def with_fields(rule: Rule, fields: Schema) -> Rule:
         rule,
         schema=_placed(rule.schema, fields_of(rule)[0].split("."), fields),
         schema_without_traits=other and _placed(other, ["context", "traits"], fields),
+    )
+
+
+def requiring(rule: Rule, needed: bool) -> Rule:
+    """`rule` with its section one that every event must have, or may leave out."""
+
+    def along(schema: Schema, keys: list[str]) -> Schema:
+        if not keys:
+            return schema | {"type": "object"} if needed else schema
+        inner = schema["properties"] | {keys[0]: along(schema["properties"][keys[0]], keys[1:])}
+        required = [key for key in schema.get("required", ()) if key != keys[0]] + keys[:needed]
+        rest = {key: value for key, value in along(schema, []).items() if key != "required"}
+        return rest | {"properties": inner} | ({"required": required} if required else {})
+
+    other = rule.schema_without_traits
+    return replace(
+        rule,
+        schema=along(rule.schema, fields_of(rule)[0].split(".")),
+        schema_without_traits=other and along(other, ["context", "traits"]),
     )
 
 
