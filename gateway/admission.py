@@ -5,6 +5,8 @@ of a batch, which keeps its code in the processor's cache: a fifth quicker than 
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import count
+from operator import attrgetter, itemgetter
 from time import perf_counter
 from typing import Any
 
@@ -12,10 +14,18 @@ import msgspec
 from msgspec import UNSET, Raw
 
 from gateway.events.body import Parcel, parts
-from gateway.events.codec import DECODE_ERRORS, encode
+from gateway.events.codec import DECODE_ERRORS, encode, encode_lines
 from gateway.events.envelope import Envelope, decode_context, decode_sections, encodable, unpack
 from gateway.events.identity import JUNK_IDS, VISIBLE, identify
-from gateway.events.record import ACCEPTED, REJECTED, Note, Records, Rejection, rejected
+from gateway.events.record import (
+    ACCEPTED,
+    REJECTED,
+    Note,
+    Records,
+    Rejection,
+    rejected,
+    split_lines,
+)
 from gateway.events.repair import Repairs
 from gateway.events.times import format_time, set_times
 from gateway.sources import Profile, Source
@@ -24,6 +34,8 @@ from gateway.verdicts import reach_verdict
 
 _TURN_SECONDS = 0.004
 _TURN_BYTES = 1 << 20
+_without_closers = itemgetter(slice(-len(b"}}\n")))
+_ending_of = attrgetter("ending")
 _NO_PROFILE = Profile("", "", "", ())
 
 # Records, and what tells each from a duplicate; that is empty for one that is rejected.
@@ -186,21 +198,38 @@ class _Part(msgspec.Struct, gc=False):
         users, identities = self.users[start:stop], self.identities[start:stop]
         if not self.admission.writes:
             return Records(bytearray(), users, notes), identities
-        pieces: list[bytes] = []
-        router = self.admission.source.router
-        pairs = zip(self.events[start:stop], self.profiles[start:stop], strict=True)
-        for index, (event, profile) in enumerate(pairs):
-            if index not in notes and type(event.context) is Raw:
-                pieces += encode(event)[:-2], profile.ending
-            elif not _write_line(event, profile, notes.get(index), pieces):
-                continue
-            withheld, switches = profile.withheld, event.integrations
-            if type(switches) is dict and False in switches.values():
-                withheld = router.switched_off(switches, withheld)
-            if withheld or profile.earlier_version is not None:
-                note = notes.setdefault(index, Note(ACCEPTED, profile.type, clip(profile.name)))
-                note.withheld, note.plan_version = withheld, profile.earlier_version
+        events, profiles = self.events[start:stop], self.profiles[start:stop]
+        # Each line is two pieces: the event up to its context's last key, and an ending.
+        pieces: list[bytes] = [b""] * (2 * len(events))
+        pieces[::2] = map(_without_closers, split_lines(encode_lines(events)))
+        pieces[1::2] = map(_ending_of, profiles)
+        others = (index for index, event in enumerate(events) if type(event.context) is not Raw)
+        for index in {*notes, *others}:
+            pieces[2 * index : 2 * index + 2] = _line(
+                events[index], pieces[2 * index], profiles[index], notes.get(index)
+            )
+        self._route(events, profiles, notes)
         return Records(bytearray().join(pieces), users, notes), identities
+
+    def _route(self, events: list[Any], profiles: list[Profile], notes: dict[int, Note]) -> None:
+        """Note the accepted events that skip a destination, or that an earlier version judged."""
+        special = [
+            index
+            for index, event, profile in zip(count(), events, profiles)
+            if profile.needs_note
+            or (type(switches := event.integrations) is dict and False in switches.values())
+        ]
+        for index in special:
+            profile, switches = profiles[index], events[index].integrations
+            note = notes.get(index) or Note(ACCEPTED, profile.type, clip(profile.name))
+            if note.outcome == ACCEPTED:
+                note.withheld, note.plan_version = profile.withheld, profile.earlier_version
+                if type(switches) is dict:
+                    note.withheld = self.admission.source.router.switched_off(
+                        switches, note.withheld
+                    )
+                if note.withheld or note.plan_version is not None:
+                    notes[index] = note
 
     def _reject(self, index: int, error: Rejection) -> None:
         """Set the event aside. A blank one goes through the later stages in its place."""
@@ -214,17 +243,16 @@ class _Part(msgspec.Struct, gc=False):
         self.profiles[index], self.users[index], self.identities[index] = _NO_PROFILE, "", ""
 
 
-def _write_line(event: Any, profile: Profile, note: Note | None, pieces: list[bytes]) -> bool:
-    """The line of any event, with its annotation if it gets one. Says whether it is accepted."""
+def _line(event: Any, opening: bytes, profile: Profile, note: Note | None) -> tuple[bytes, bytes]:
+    """The two pieces of any event's line, with its annotation if it gets one."""
     outcome = note.outcome if note else ACCEPTED
+    if outcome == REJECTED:
+        return b"", b"\n"
     if outcome == ACCEPTED and profile.annotation:
         violations = note.violations if note else b"[]"
         if type(event.context) is Raw:
-            opening = profile.ending.removesuffix(b"[]}}\n")
-            pieces += encode(event)[:-2], opening, violations, b"}}\n"
-            return True
+            return opening, b"%b%b}}\n" % (profile.ending.removesuffix(b"[]}}\n"), violations)
         context = {} if event.context is UNSET or event.context is None else event.context
         if type(context) is dict:
             event.context = context | profile.annotation | {"violationErrors": Raw(violations)}
-    pieces += b"" if outcome == REJECTED else encode(encodable(event)), b"\n"
-    return outcome == ACCEPTED
+    return encode(encodable(event)), b"\n"

@@ -28,6 +28,7 @@ class Profile(msgspec.Struct, frozen=True, gc=False):
     name: str
     scope: str  # this and a messageId tell an event from any other
     withheld: tuple[str, ...]  # by the destinations' filters
+    needs_note: bool = False  # for that, or for `earlier_version`
     policy: Policy = Policy()
     judge: Judge | None = None  # None: not validated
     decode: Callable[[Raw], object] | None = None  # of its `Shortcut`
@@ -115,7 +116,7 @@ class Source:
         scope = f"{self.name}\n{kind}\n{len(name)}\n{name}"
         withheld = self.router.filtered(kind, name)
         if validator is None or (policy := self._policies.get(kind)) is None:
-            return Profile(kind, name, scope, withheld)
+            return Profile(kind, name, scope, withheld, bool(withheld))
         shortcut, judge = validator.rule_for(kind, name, event_version)
         decode, section = (shortcut.decode, shortcut.section) if shortcut else (None, "")
         plan, annotation, ending = validator.plan, None, _ENDING
@@ -128,6 +129,7 @@ class Source:
             name,
             scope,
             withheld,
+            bool(withheld) or earlier is not None,
             policy,
             judge,
             decode,

@@ -19,11 +19,12 @@ from gateway.events.limits import (
     MAX_REQUEST_BYTES,
     MAX_REQUEST_EVENTS,
 )
-from gateway.events.record import Rejection
+from gateway.events.record import Rejection, split_lines
 from gateway.events.repair import Repairs, Steps, repair
 
 _SHARED = ("context", "integrations")
 _WRITE_KEY = re.compile(rb'"writeKey"\s{0,9}:\s{0,9}"([ !#-~]{1,256})"')
+_QUICK_BYTES = 512 << 10  # most SDKs close a batch at 500 KB
 _PART_BYTES = 128 << 10
 
 
@@ -68,7 +69,7 @@ _RAW_LIST = msgspec.json.Decoder(list[Raw])
 
 def parse_quickly(body: bytes, batch: bool) -> Parcel | None:
     """The parcel in a small body of ordinary events; None if it takes `parse_carefully`."""
-    if len(body) > MAX_EVENT_BYTES:
+    if len(body) > (_QUICK_BYTES if batch else MAX_EVENT_BYTES):
         return None
     if not batch:
         event = envelope.decode_each([body])[0]
@@ -77,7 +78,13 @@ def parse_quickly(body: bytes, batch: bool) -> Parcel | None:
         top = _ORDINARY_BATCH.decode(envelope.on_one_line(body))
     except DECODE_ERRORS:
         return None
-    return _parcel(top.batch, top) if envelope.vet(top.batch) else None
+    if not envelope.vet(top.batch):
+        return None
+    parcel = _parcel(top.batch, top)
+    if len(body) > MAX_EVENT_BYTES:  # so one of its events may be too large
+        longest = max(map(len, split_lines(codec.encode_lines(top.batch))), default=0)
+        return parcel if longest + parcel.shared_bytes < MAX_EVENT_BYTES // 2 else None
+    return parcel
 
 
 def parse_carefully(body: bytes, batch: bool, repairs: Repairs) -> Steps[Parcel]:

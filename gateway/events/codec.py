@@ -34,4 +34,5 @@ def _write_exact(value: Any) -> msgspec.Raw:
 
 
 decode = msgspec.json.Decoder(float_hook=parse_float).decode
-encode = msgspec.json.Encoder(enc_hook=_write_exact).encode
+_ENCODER = msgspec.json.Encoder(enc_hook=_write_exact)
+encode, encode_lines = _ENCODER.encode, _ENCODER.encode_lines

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Sequence
+from itertools import filterfalse
 from operator import attrgetter
 from typing import Any
 
@@ -39,6 +40,7 @@ class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     integrations: Fields = UNSET
     _metadata: Fields = UNSET
     channel: Text = UNSET
+    rudderId: Text = UNSET
     writeKey: Text = UNSET
     timestamp: Text = UNSET
     originalTimestamp: Text = UNSET
@@ -63,8 +65,10 @@ _LF, _CR, _BRACE, _BRACKET = b"\n\r{["  # bytes look for a number far quicker th
 
 
 def loosen(event: Event) -> Loose:
-    loose = Loose(**{key: event[key] for key in _KNOWN.intersection(event)})
-    vars(loose)["others"] = {key: value for key, value in event.items() if key not in _KNOWN}
+    known = dict(event)
+    others = {key: known.pop(key) for key in filterfalse(_KNOWN.__contains__, event)}
+    loose = Loose(**known)
+    vars(loose)["others"] = others
     return loose
 
 
@@ -113,8 +117,6 @@ def unpack(raw: Raw, shared_bytes: int, repairs: Repairs) -> Envelope:
     """Decode any one event, within the limits of size and depth."""
     if (size := len(raw) + shared_bytes) > MAX_EVENT_BYTES:
         raise Rejection("too_large", f"{size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
-    if (envelope := decode_each([bytes(raw)])[0]) is not None:
-        return envelope
     if type(event := decode_value(raw, repairs)) is not dict:
         raise Rejection("not_an_object", "an event must be a JSON object")
     return loosen(event)
