@@ -15,7 +15,7 @@ from msgspec import UNSET, Raw
 
 from gateway.events.body import Parcel, parts
 from gateway.events.codec import DECODE_ERRORS, encode, encode_lines
-from gateway.events.envelope import Envelope, decode_context, decode_sections, encodable, unpack
+from gateway.events.envelope import Envelope, decode_part, decode_sections, encodable, unpack
 from gateway.events.identity import JUNK_IDS, VISIBLE, identify
 from gateway.events.record import (
     ACCEPTED,
@@ -165,8 +165,7 @@ class _Part(msgspec.Struct, gc=False):
                     event.sentAt = parcel.sent_at
         for key, defaults in (parcel.shared or {}).items():
             for event in events:
-                if key == "context":
-                    decode_context(event)
+                decode_part(event, key)
                 own = getattr(event, key)
                 if own is UNSET or own is None or type(own) is dict:
                     setattr(event, key, defaults | (own or {}))
@@ -216,8 +215,7 @@ class _Part(msgspec.Struct, gc=False):
         special = [
             index
             for index, event, profile in zip(count(), events, profiles)
-            if profile.needs_note
-            or (type(switches := event.integrations) is dict and False in switches.values())
+            if profile.needs_note or type(event.integrations) is dict
         ]
         for index in special:
             profile, switches = profiles[index], events[index].integrations

@@ -37,7 +37,7 @@ class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     # nesting stay in them until a rule's own decoder or `decode_sections` has read them.
     properties: Raw = UNSET  # type: ignore[assignment]
     traits: Raw = UNSET  # type: ignore[assignment]
-    integrations: Fields = UNSET
+    integrations: Raw = UNSET  # type: ignore[assignment]  # decoded if it may turn something off
     _metadata: Fields = UNSET
     channel: Text = UNSET
     rudderId: Text = UNSET
@@ -58,7 +58,8 @@ class Loose(Envelope, dict=True, gc=True):
 
 _FIELDS = Envelope.__struct_fields__
 _KNOWN = frozenset(_FIELDS)
-_context = attrgetter("context")
+_context, _integrations = attrgetter("context"), attrgetter("integrations")
+_decode_switches = msgspec.json.Decoder(Fields).decode
 _DECODER = msgspec.json.Decoder(Envelope)
 _decode = _DECODER.decode
 _LF, _CR, _BRACE, _BRACKET = b"\n\r{["  # bytes look for a number far quicker than for bytes
@@ -142,20 +143,26 @@ def decode_value(raw: Raw, repairs: Repairs, levels: int = MAX_EVENT_DEPTH) -> A
 
 
 def vet(events: list[Any]) -> bool:
-    """Whether these events are sound, their sections aside. Decodes contexts that are not plain."""
-    if contexts.are_plain(list(filter(None, map(_context, events)))):
-        return True
+    """Whether these events are sound, their sections aside. Decodes what cannot stay bytes."""
     try:
+        # The events of a batch nearly always have the same `integrations`.
+        spellings = set(map(bytes, filter(None, map(_integrations, events))))
+        if False in [s for text in spellings for s in (_decode_switches(text) or {}).values()]:
+            for event in events:
+                decode_part(event, "integrations")
+        if contexts.are_plain(list(filter(None, map(_context, events)))):
+            return True
         for event in events:
-            decode_context(event)
+            decode_part(event, "context")
     except DECODE_ERRORS:
         return False
     return not too_deep(list(map(_context, events)), MAX_EVENT_DEPTH - 1)
 
 
-def decode_context(event: Any) -> None:
-    if type(event.context) is Raw:
-        event.context = codec.decode(event.context)
+def decode_part(event: Envelope, name: str) -> None:
+    """`name` is "context" or "integrations"."""
+    if type(part := getattr(event, name)) is Raw:
+        setattr(event, name, codec.decode(part))
 
 
 def too_deep(level: list[Any], levels: int = MAX_EVENT_DEPTH) -> bool:

@@ -35,8 +35,17 @@ def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs)
     sent_at, epoch, last_seconds, second = UNSET, None, None, ""
     for event in events:
         stamp = None if event.timestamp is UNSET else _parse(event.timestamp, repairs)
-        given = event.originalTimestamp
-        if (original := None if given is UNSET else _parse(given, repairs)) is None:
+        if (given := event.originalTimestamp) is UNSET:
+            original = None
+        else:
+            try:  # a time with a zone, as nearly all are, costs no call of ours
+                original = _from_iso(given)
+                is_usual = original.tzinfo is not None
+            except (TypeError, ValueError):
+                is_usual = False
+            if not is_usual:
+                original = _parse(given, repairs)
+        if original is None:
             if stamp is None:
                 event.timestamp = event.originalTimestamp = format_time(now)
                 continue

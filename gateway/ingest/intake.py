@@ -182,8 +182,10 @@ class Intake:
 
     async def _turn(self) -> None:
         """Long work queues here, so that the loop serves everything else between two pieces."""
+        has_queued = self._turns.locked()  # the lock passes on once for each round of the loop
         async with self._turns:
-            await asyncio.sleep(0)
+            if not has_queued:
+                await asyncio.sleep(0)
 
     async def _in_turns(self, steps: Steps[T]) -> T:
         turn_ends = perf_counter() + _TURN_SECONDS

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, ValidationError, convert
 
 from gateway.events.codec import Event, decode
-from gateway.events.envelope import Envelope, as_event, decode_context, loosen
+from gateway.events.envelope import Envelope, as_event, decode_part, loosen
 from gateway.events.record import EVENT_TYPES
 from gateway.validation.authority import Authority
 from gateway.validation.model import Plan, Rule, Schema
@@ -45,7 +45,8 @@ class _CompiledRule:
 
     def judge(self, event: Envelope, tried: bool) -> list[Violation]:
         if (shortcut := self.shortcut) is None:
-            decode_context(event)
+            decode_part(event, "context")
+            decode_part(event, "integrations")
             message = as_event(event)
         else:
             section = getattr(event, shortcut.section)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from gateway import load_plan
 from gateway.admission import Admission, Call
+from gateway.config.model import StdoutConfig
 from gateway.config.routing import Router
 from gateway.events import contexts
 from gateway.events.body import parse_carefully, parse_quickly
@@ -36,6 +37,7 @@ events = st.fixed_dictionaries(
     optional={
         "properties": st.just({"query": "lamp"}) | objects | values,
         "traits": objects,
+        "integrations": st.sampled_from([{"All": True}, {"All": False}, {"hook": 0.5}]) | values,
         "context": st.just({"locale": "en"}) | objects | values,
     },
 )
@@ -44,7 +46,9 @@ events = st.fixed_dictionaries(
 def admit(batch, mode, **layout):
     body, repairs = json.dumps({"batch": batch}, **layout).encode(), defaultdict(int)
     parcel = parse_quickly(body, True) or finish(parse_carefully(body, True, repairs))
-    source = Source("shop", Enforcement(VALIDATOR, Settings(mode=mode)), Router({}))
+    source = Source(
+        "shop", Enforcement(VALIDATOR, Settings(mode=mode)), Router({"hook": StdoutConfig()})
+    )
     results = []
     for records, identities in Admission(
         source, parcel, Call(), 10**12, repeat("::1"), repairs
@@ -52,7 +56,7 @@ def admit(batch, mode, **layout):
         for index, line in enumerate(records.payloads()):
             event, note = strict_json(line.strip() or b"{}"), records.notes.get(index)
             event.pop("custom", None)
-            verdict = note and (note.outcome, note.reason, note.violations)
+            verdict = note and (note.outcome, note.reason, note.violations, note.withheld)
             results.append((event, verdict, records.users[index], identities[index]))
     return results
 
