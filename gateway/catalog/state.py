@@ -20,7 +20,8 @@ from gateway.validation.validator import Validator
 T = TypeVar("T", bound=model.Stored)
 Item = TypeVar("Item")
 
-_SLICE_SECONDS = 0.003
+_SLICE_SECONDS = 0.002
+_LONGEST_REST = 0.05
 _MAX_REPORTED = 50_000  # names that are in no catalog
 
 
@@ -208,10 +209,10 @@ def pack_rule_ids(ids: list[str]) -> bytes:
 
 
 async def in_slices(items: Iterable[Item]) -> AsyncIterator[Item]:
-    """Gives way every few milliseconds, so that a long edit does not hold up ingest."""
-    ends = time.perf_counter() + _SLICE_SECONDS
+    """Rests as long as it has worked, every few milliseconds, so that ingest keeps half a core."""
+    started = time.perf_counter()
     for item in items:
         yield item
-        if time.perf_counter() > ends:
-            await asyncio.sleep(0.001)
-            ends = time.perf_counter() + _SLICE_SECONDS
+        if (worked := time.perf_counter() - started) > _SLICE_SECONDS:
+            await asyncio.sleep(min(worked, _LONGEST_REST))
+            started = time.perf_counter()
