@@ -9,6 +9,7 @@ from gateway.catalog import model, plan_events, plans, trees
 from gateway.catalog.state import Catalog
 from gateway.plans.diff import Change
 from gateway.plans.sections import fields_of
+from gateway.validation.dialect import is_open
 from gateway.validation.model import Rule, Schema
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]
@@ -147,7 +148,7 @@ def event_view(catalog: Catalog, rule: Rule, form: str) -> PlanEvent:
         category_id=category.id if category else None,
         reported=catalog.is_reported(event),
         identity_section=section,
-        additional_properties=trees.is_open(fields),
+        additional_properties=is_open(fields),
         rules=None if as_tree else rule.schema,
         properties=trees.members_of(catalog, fields) if as_tree else None,
         variants=trees.variants_of(catalog, fields) if as_tree else None,

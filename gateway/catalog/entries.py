@@ -12,7 +12,7 @@ from gateway.catalog.errors import Conflict, Invalid
 from gateway.catalog.plan_events import check_event_name, described
 from gateway.catalog.register import new_id, notes_of
 from gateway.catalog.state import Catalog, Edit, Table, in_slices
-from gateway.validation.dialect import TYPES
+from gateway.validation.dialect import TYPES, is_open
 from gateway.validation.model import Rule, Schema
 
 E = TypeVar("E", bound=model.Entry)
@@ -68,8 +68,7 @@ def _is(entry: model.Property | model.CustomType, name: str, schema: Any) -> boo
         return False
     if isinstance(entry, model.CustomType):
         return schemas.type_key(name, schema) == schemas.type_key(name, entry.schema)
-    own = schemas.definition(schema)
-    return schemas.property_key(name, own) == schemas.property_key(name, entry.definition)
+    return schemas.member_key(name, schema) == schemas.property_key(name, entry.definition)
 
 
 async def uses(catalog: Catalog, entry: model.Entry) -> list[Use]:
@@ -205,7 +204,7 @@ async def save_type(
             trees.members_of(catalog, schema) if given.properties is None else given.properties
         )
         variants = trees.variants_of(catalog, schema) if given.variants is None else given.variants
-        nested = trees.to_object(catalog, members, trees.is_open(schema), variants)
+        nested = trees.to_object(catalog, members, is_open(schema), variants)
         schema = schemas.definition(schema) | nested
     trees.check_schema(catalog, schema)
     new = _store(edit, catalog.types, old, replace(new, schema=schema), given)

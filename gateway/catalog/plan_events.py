@@ -10,7 +10,8 @@ from gateway.catalog import model, plans, schemas, trees
 from gateway.catalog.errors import Invalid, Missing
 from gateway.catalog.state import Catalog, Edit, in_slices
 from gateway.plans import presets, sections
-from gateway.validation.model import Plan, Rule, Schema, Section
+from gateway.validation.dialect import is_open
+from gateway.validation.model import Plan, Rule, Schema, Section, newest, rules_by_event
 
 
 class WithSchema(model.Shape, frozen=True, kw_only=True):
@@ -35,11 +36,7 @@ class WithProperties(model.Shape, frozen=True, kw_only=True):
 
 def newest_rules(plan: Plan) -> dict[tuple[str, str], Rule]:
     """Each event's rule: the newest, where Segment gave it several."""
-    newest: dict[tuple[str, str], Rule] = {}
-    for rule in plan.rules:
-        if newest.setdefault((rule.type, rule.name), rule).version < rule.version:
-            newest[rule.type, rule.name] = rule
-    return newest
+    return {event: newest(versions) for event, versions in rules_by_event(plan).items()}
 
 
 def find_rule(catalog: Catalog, head: model.PlanHead, id_or_name: str) -> Rule:
@@ -124,7 +121,7 @@ def _build_rule(
         schema = sections.message(section, fields, {}, False)
         rule, before = replace(old, schema=schema, schema_without_traits=other), {}
         fields = sections.fields_of(rule)[1]
-    if plan.exempt_events and trees.is_open(before) and not trees.is_open(fields):
+    if plan.exempt_events and is_open(before) and not is_open(fields):
         fields = presets.allowing(fields, kind, event.name)
     if fields == before:
         return old

@@ -12,13 +12,11 @@ from urllib.parse import quote, unquote
 import msgspec
 
 from gateway.plans.sections import fields_of, with_fields
-from gateway.validation.dialect import is_note, types_of
+from gateway.validation.dialect import CLOSERS, DEFINITIONS, is_note, types_of
 from gateway.validation.model import Rule, Schema
 from gateway.validation.violations import escape
 
-CLOSERS = ("additionalProperties", "unevaluatedProperties")
 _NESTING = frozenset(("properties", "required", "patternProperties", "allOf", *CLOSERS))
-_HOLDERS = ("$defs", "definitions")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 # Given a property's name and schema, its new schema.
@@ -43,6 +41,11 @@ def property_key(name: str, own: Schema) -> bytes:
     return _canonical((name, own | {"type": sorted(own["type"])} if "type" in own else own))
 
 
+def member_key(name: str, schema: Schema) -> bytes:
+    """The key of the catalog property that a plan's property is."""
+    return property_key(name, definition(schema))
+
+
 def type_key(name: str, schema: Schema) -> bytes:
     return _canonical((name, {key: value for key, value in schema.items() if not is_note(key)}))
 
@@ -53,7 +56,7 @@ def reference(type_name: str) -> str:
 
 def referred_type(schema: Schema) -> str | None:
     match unquote(target).split("/") if isinstance(target := schema.get("$ref"), str) else None:
-        case ["#", holder, name] if holder in _HOLDERS:
+        case ["#", holder, name] if holder in DEFINITIONS:
             return name.replace("~1", "/").replace("~0", "~")
     return None
 
@@ -131,7 +134,7 @@ def discriminator_of(part: Any) -> str | None:
 
 
 def types_in(rule: Rule) -> Schema:
-    listed = (pair for holder in _HOLDERS for pair in rule.schema.get(holder, {}).items())
+    listed = (pair for holder in DEFINITIONS for pair in rule.schema.get(holder, {}).items())
     return {name: schema for name, schema in listed if isinstance(schema, dict)}
 
 
@@ -144,7 +147,9 @@ def with_types(rule: Rule, change: Callable[[Schema], Schema]) -> Rule:
     """`rule` with `change` applied to each of its mappings of names to types."""
 
     def changed(schema: Schema) -> Schema:
-        return schema | {holder: change(schema[holder]) for holder in _HOLDERS if holder in schema}
+        return schema | {
+            holder: change(schema[holder]) for holder in DEFINITIONS if holder in schema
+        }
 
     other = rule.schema_without_traits
     return msgspec.structs.replace(

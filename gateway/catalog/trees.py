@@ -11,7 +11,7 @@ from gateway.catalog.register import notes_of
 from gateway.catalog.state import Catalog
 from gateway.documents.problems import choose_from
 from gateway.validation.authority import VARIANT
-from gateway.validation.dialect import TYPES, find_problems, types_of
+from gateway.validation.dialect import CLOSERS, TYPES, find_problems, is_open, types_of
 from gateway.validation.model import Rule, Schema
 
 MAX_DEPTH = 30
@@ -93,7 +93,7 @@ def with_needed_types(catalog: Catalog, rule: Rule, at_hand: Schema) -> Rule:
     own = schemas.types_in(rule)
     needed = needed_types(catalog, rule.schema, at_hand | own).get("$defs", {})
     # Types under the older "definitions" are copied only if a new reference needs them.
-    if needed.keys() <= own.keys() and not find_problems(rule.schema):
+    if not needed or (needed.keys() <= own.keys() and not find_problems(rule.schema)):
         return rule
     types, other = {"$defs": rule.schema.get("$defs", {}) | needed}, rule.schema_without_traits
     return msgspec.structs.replace(
@@ -117,9 +117,9 @@ def keeping(catalog: Catalog, old: Schema, new: Schema) -> Schema:
         if name in given or not isinstance(schema, dict)
     }
     for name, schema in given.items():
-        same = isinstance(was := before.get(name), dict) and schemas.property_key(
-            name, schemas.definition(was)
-        ) == schemas.property_key(name, schemas.definition(schema))
+        same = isinstance(was := before.get(name), dict) and schemas.member_key(
+            name, was
+        ) == schemas.member_key(name, schema)
         members[name] = keeping(catalog, was, schema) if same else schema
     wanted = new.get("required", ())
     required = [
@@ -138,15 +138,15 @@ def keeping(catalog: Catalog, old: Schema, new: Schema) -> Schema:
         elif old.get(key):
             del result[key]
     if is_open(old) != is_open(new) or (parts and not old.get("allOf") and not is_open(old)):
-        result = {key: value for key, value in result.items() if key not in schemas.CLOSERS}
-        result |= {} if is_open(new) else {schemas.CLOSERS[bool(parts)]: False}
+        result = {key: value for key, value in result.items() if key not in CLOSERS}
+        result |= {} if is_open(new) else {CLOSERS[bool(parts)]: False}
     return result
 
 
 def to_object(
     catalog: Catalog,
     members: Iterable[Member] | None,
-    is_open: bool,
+    allows_others: bool,
     variants: Iterable[Variant] | None = None,
     depth: int = 0,
 ) -> Schema:
@@ -164,7 +164,7 @@ def to_object(
     schema: Schema = {"properties": described} | ({"required": required} if required else {})
     if cases := [part for v in variants or () for part in _cases(catalog, v, described, depth)]:
         schema["allOf"] = cases
-    return schema if is_open else schema | {schemas.CLOSERS[bool(cases)]: False}
+    return schema if allows_others else schema | {CLOSERS[bool(cases)]: False}
 
 
 def _member_schema(catalog: Catalog, entry: model.Property, member: Member, depth: int) -> Schema:
@@ -206,17 +206,11 @@ def _cases(catalog: Catalog, variant: Variant, described: Schema, depth: int) ->
     return [*parts, part({"not": matched}, variant.default)] if variant.default else parts
 
 
-def is_open(schema: Schema) -> bool:
-    return all(schema.get(keyword) is not False for keyword in schemas.CLOSERS)
-
-
 def members_of(catalog: Catalog, schema: Schema) -> tuple[Member, ...]:
     found = []
     for name, inner in schema.get("properties", {}).items():
         if isinstance(inner, dict):
-            entry = catalog.properties.by_key.get(
-                schemas.property_key(name, schemas.definition(inner))
-            )
+            entry = catalog.properties.by_key.get(schemas.member_key(name, inner))
             holder = inner["items"] if isinstance(inner.get("items"), dict) else inner
             member = Member(
                 id=entry.id if entry else "",
@@ -230,10 +224,12 @@ def members_of(catalog: Catalog, schema: Schema) -> tuple[Member, ...]:
 
 
 def variants_of(catalog: Catalog, schema: Schema) -> tuple[Variant, ...]:
+    if not (parts := list(filter(is_variant, schema.get("allOf", ())))):
+        return ()
     ids = {member.name: member.id for member in members_of(catalog, schema)}
     cases: dict[str, list[Case]] = {}
     defaults: dict[str, tuple[Member, ...]] = {}
-    for part in filter(is_variant, schema.get("allOf", ())):
+    for part in parts:
         [(name, test)], members = (
             part["if"]["properties"].items(),
             members_of(catalog, part["then"]),

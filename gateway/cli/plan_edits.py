@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import exit_if_unusable, print_json
+from gateway.cli.common import counted, exit_if_unusable, print_json
 from gateway.cli.lookup import add_members, find
 from gateway.cli.plan_files import print_changes
 from gateway.cli.remote import (
@@ -14,7 +14,6 @@ from gateway.cli.remote import (
     Json,
     Remote,
     address,
-    counted,
     remote_command,
     say,
 )

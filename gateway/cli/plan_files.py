@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gateway.cli.common import exit_if_unusable, json_option, print_json, print_table, printable
+from gateway.cli.common import (
+    counted,
+    exit_if_unusable,
+    json_option,
+    print_json,
+    print_table,
+    printable,
+)
 
 if TYPE_CHECKING:
     from gateway.plans.load import Imported
@@ -36,10 +43,6 @@ def open_plan(path: Path, sheet: str | None) -> "Imported":
 def _print_notes(path: Path, notes: Iterable[str]) -> None:
     for note in notes:
         click.echo(printable(f"note: {path.name}: {note}"), err=True)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @click.command()
@@ -78,7 +81,7 @@ def show(file: Path, sheet: str | None, as_json: bool) -> None:
         top = {"name": plan.name, "id": plan.id, "version": plan.version}
         print_json(top | {"format": imported.format, "events": events, "notes": imported.notes})
         return
-    about = f"{plan.name}, version {plan.version}: {_counted(len(rows), 'event')}"
+    about = f"{plan.name}, version {plan.version}: {counted(len(rows), 'event')}"
     click.echo(printable(f"{about}, read as {imported.format}"))
     if rows:
         click.echo()
@@ -109,7 +112,7 @@ def lint(file: Path, sheet: str | None, as_json: bool) -> None:
     elif findings:
         rows = ((f.event, f.property, f.rule, f.message, f.fix) for f in findings)
         print_table(("Event", "Property", "Rule", "Problem", "Fix"), rows)
-        click.echo(f"\n{_counted(len(findings), 'finding')}")
+        click.echo(f"\n{counted(len(findings), 'finding')}")
     else:
         click.echo("No findings.")
     raise SystemExit(1 if findings else 0)
@@ -158,7 +161,7 @@ def convert(source: Path, target: Path, form: str | None, sheet: str | None, as_
         all_notes = [*imported.notes, *notes]
         print_json({"file": str(target), "format": form, "events": count, "notes": all_notes})
     else:
-        click.echo(f"Wrote {_counted(count, 'event')} to {target}")
+        click.echo(f"Wrote {counted(count, 'event')} to {target}")
 
 
 @click.command()
@@ -200,7 +203,7 @@ def print_changes(changes: list[dict[str, Any]]) -> None:
     ]
     print_table(("Event", "Property", "Change", "Breaking", "Detail"), rows)
     breaking = sum(change["breaking"] for change in changes)
-    click.echo(f"\n{_counted(len(changes), 'change')}, {breaking:,} breaking")
+    click.echo(f"\n{counted(len(changes), 'change')}, {breaking:,} breaking")
 
 
 COMMANDS = (show, lint, convert, diff)

@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 import click
 
-from gateway.cli.common import exit_if_unusable, print_json
+from gateway.cli.common import counted, exit_if_unusable, print_json
 from gateway.cli.plan_files import print_changes, sheet_option
-from gateway.cli.remote import PLANS, Json, Remote, address, counted, refusal, remote_command, say
+from gateway.cli.remote import PLANS, Json, Remote, address, refusal, remote_command, say
 from gateway.cli.sources import SOURCES, link_source, print_link
 
 _FORMATS = ("yaml", "json", "xlsx", "csv")

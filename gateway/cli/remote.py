@@ -129,10 +129,6 @@ def say(text: str, err: bool = False) -> None:
     click.echo(printable(text), err=err)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def without_none(values: Json) -> Json:
     return {key: value for key, value in values.items() if value is not None}
 

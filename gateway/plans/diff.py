@@ -8,7 +8,7 @@ import msgspec
 from gateway.plans.diff_schemas import ITEM, Difference, TooIntricate, differences, reworded
 from gateway.plans.outline import Outline, Outliner
 from gateway.plans.sections import fields_of
-from gateway.validation.model import Plan, Rule, Schema
+from gateway.validation.model import Plan, Rule, Schema, newest, rules_by_event
 
 _Versions = dict[int, Rule]
 _NOTES = ("display_name", "description", "tags", "category")
@@ -42,9 +42,9 @@ def diff_plans(old: Plan, new: Plan) -> list[Change]:
         if was and now:
             changes += _event_changes(was, now)
         elif was:
-            changes.append(_presence(_newest(was), "removed", new))
+            changes.append(_presence(newest(was), "removed", new))
         elif now:
-            changes.append(_presence(_newest(now), "added", old))
+            changes.append(_presence(newest(now), "added", old))
     for name in sorted(old.exempt_events - new.exempt_events):
         breaking = ("track", name) not in after
         changes.append(Change(name, "", "changed", "no longer exempt from planning", breaking))
@@ -79,17 +79,6 @@ def rule_changes(old: Rule, new: Rule) -> list[Change]:
     return list(dict.fromkeys(changes))
 
 
-def rules_by_event(plan: Plan) -> dict[tuple[str, str], _Versions]:
-    events: dict[tuple[str, str], _Versions] = {}
-    for rule in plan.rules:  # as in the validator, the first rule for an event wins
-        events.setdefault((rule.type, rule.name), {}).setdefault(rule.version, rule)
-    return events
-
-
-def _newest(versions: _Versions) -> Rule:
-    return versions[max(versions)]
-
-
 def _presence(rule: Rule, kind: Literal["added", "removed"], without: Plan) -> Change:
     passes_without = rule.type != "track" or rule.name in without.exempt_events
     if kind == "added":
@@ -108,7 +97,7 @@ def _event_changes(before: _Versions, after: _Versions) -> Iterator[Change]:
         yield from rule_changes(old, new)
         return
     for version in sorted(before.keys() | after.keys()):
-        old, new = before.get(version) or _newest(before), after.get(version) or _newest(after)
+        old, new = before.get(version) or newest(before), after.get(version) or newest(after)
         if old.version == new.version == version:
             for change in rule_changes(old, new):
                 yield msgspec.structs.replace(change, detail=f"{change.detail} (version {version})")

@@ -6,9 +6,9 @@ from typing import Any
 from gateway.documents.document import parse_yaml
 from gateway.documents.problems import Unusable
 from gateway.plans import native
-from gateway.plans.diff import diff_plans, event_label, rules_by_event
+from gateway.plans.diff import diff_plans, event_label
 from gateway.plans.diff_schemas import listing
-from gateway.validation.model import Plan, Rule, Schema
+from gateway.validation.model import Plan, Rule, Schema, rules_by_event
 
 FORMATS = ("yaml", "json", "xlsx", "csv")
 

@@ -6,10 +6,10 @@ from typing import Any
 import yaml
 
 from gateway.plans import presets
-from gateway.plans.diff import rules_by_event
-from gateway.plans.native_specs import Spec, SpecWriter, has_presets, is_open
+from gateway.plans.native_specs import Spec, SpecWriter, has_presets
 from gateway.plans.sections import USUAL, fields_of
-from gateway.validation.model import Plan
+from gateway.validation.dialect import is_open
+from gateway.validation.model import Plan, rules_by_event
 
 # Text that no YAML reader takes for a number, a date or a switch.
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[^\W\d].*")

@@ -19,7 +19,7 @@ from gateway.plans.native_shape import Property
 from gateway.plans.outline import ANY_TYPE, SPELLING, Outliner
 from gateway.plans.sections import USUAL, fields_of
 from gateway.validation.authority import VARIANT
-from gateway.validation.dialect import MAX_SUBSCHEMAS, is_note, resolve, types_of
+from gateway.validation.dialect import CLOSERS, MAX_SUBSCHEMAS, is_note, is_open, resolve, types_of
 from gateway.validation.model import Rule, Schema
 
 Spec = dict[str, Any]
@@ -30,16 +30,11 @@ _NOTES = {
     "x-tags": "tags",
     "x-update-method": "update_method",
 }
-_CLOSING = ("additionalProperties", "unevaluatedProperties")
 _MAPS = ("properties", "patternProperties", "dependentSchemas", "dependencies")
 _HOLDERS = (
-    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "propertyNames", *_CLOSING),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "propertyNames", *CLOSERS),
     *("items", "prefixItems", "additionalItems", "contains"),
 )
-
-
-def is_open(fields: Schema) -> bool:
-    return all(fields.get(keyword) is not False for keyword in _CLOSING)
 
 
 def has_presets(fields: Schema) -> bool:
@@ -108,7 +103,7 @@ class SpecWriter:
                 spec["message_without_traits"] = around
             return spec
 
-        closing = () if is_open(fields) else _CLOSING
+        closing = () if is_open(fields) else CLOSERS
         patterns = ("patternProperties",) if has_presets(fields) else ()
         yield with_message(body, ("properties", "allOf", *closing, *patterns))
         head.pop("sdk_presets", None)

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from gateway.documents.document import Document
 from gateway.documents.problems import Place, choose_from
 from gateway.plans import sections, vendor
-from gateway.plans.segment_schemas import DEFINITIONS, bare, closed, is_trivial, merged
+from gateway.plans.segment_schemas import bare, closed, is_trivial, merged
 from gateway.plans.vendor import CALL_TYPES, Notes
+from gateway.validation.dialect import DEFINITIONS
 from gateway.validation.model import Plan, Rule, Schema
 
 _COMMON = "common"

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gateway.validation.dialect import is_note, resolve, types_of
+from gateway.validation.dialect import DEFINITIONS, is_note, resolve, types_of
 from gateway.validation.model import Schema
-
-DEFINITIONS = ("$defs", "definitions")
 
 _PLACEHOLDERS = ("context", "properties", "traits")
 _MERGEABLE = {"type", "properties", "required", "additionalProperties", *DEFINITIONS}

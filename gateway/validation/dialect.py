@@ -11,6 +11,8 @@ from gateway.validation.model import Schema, SchemaProblem
 from gateway.validation.patterns import compile_pattern
 
 TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+CLOSERS = ("additionalProperties", "unevaluatedProperties")
+DEFINITIONS = ("$defs", "definitions")
 MAX_SUBSCHEMAS = 20_000
 MAX_DEPTH = 100
 
@@ -44,6 +46,10 @@ def is_note(keyword: str) -> bool:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def is_open(schema: Schema) -> bool:
+    return all(schema.get(keyword) is not False for keyword in CLOSERS)
 
 
 def types_of(schema: Schema) -> list[str]:

@@ -32,6 +32,18 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     exempt_events: frozenset[str] = frozenset()  # have no rule, yet are not unplanned
 
 
+def rules_by_event(plan: Plan) -> dict[tuple[str, str], dict[int, Rule]]:
+    """Each event's rules, by Segment's event version. Of two for one version, the first wins."""
+    events: dict[tuple[str, str], dict[int, Rule]] = {}
+    for rule in plan.rules:
+        events.setdefault((rule.type, rule.name), {}).setdefault(rule.version, rule)
+    return events
+
+
+def newest(versions: dict[int, Rule]) -> Rule:
+    return versions[max(versions)]
+
+
 class SchemaProblem(msgspec.Struct, frozen=True):
     place: Place  # within the schema
     cause: str

@@ -11,7 +11,7 @@ from gateway.events.codec import Event, decode
 from gateway.events.envelope import Envelope, as_event, decode_part, loosen
 from gateway.events.record import EVENT_TYPES
 from gateway.validation.authority import Authority
-from gateway.validation.model import Plan, Rule, Schema
+from gateway.validation.model import Plan, Rule, Schema, newest, rules_by_event
 from gateway.validation.shortcut import Shortcut, message_type, section_shortcut
 from gateway.validation.violations import UNPLANNED_EVENT, Violation, clip
 
@@ -90,9 +90,7 @@ def pinned_versions(context: Any) -> tuple[int | None, int | None]:
 class Validator:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._rules: dict[tuple[str, str], dict[int, Rule]] = {}  # by Segment's event version
-        for rule in plan.rules:  # the first rule for an event wins
-            self._rules.setdefault((rule.type, rule.name), {}).setdefault(rule.version, rule)
+        self._rules = rules_by_event(plan)
 
     def event_versions(self, kind: str, name: str) -> Collection[int]:
         """Only 0, unless the rule came from Segment; none if there is no rule."""
@@ -121,9 +119,7 @@ class Validator:
             unplanned = Violation(UNPLANNED_EVENT, f"no schema for event: {clip(name)}")
             return None, lambda *_: [unplanned]
         # As at Segment, an event that names no version is from before there were any.
-        chosen = (
-            versions.get(min(versions) if version is None else version) or versions[max(versions)]
-        )
+        chosen = versions.get(min(versions) if version is None else version) or newest(versions)
         rule = _compiled_schema(chosen.schema)
         if chosen.schema_without_traits is None:
             return rule.shortcut, rule.judge

@@ -12,6 +12,7 @@ from gateway.plans.load import load_plan
 from gateway.plans.sections import fields_of
 from gateway.plans.templates import TEMPLATES, load_template
 from gateway.store.objects import Objects
+from gateway.validation.dialect import is_open
 from tests.harness import ROOT
 
 REAL = Path(os.environ.get("REAL_PLANS", ROOT.parent / "shared/real-plans"))
@@ -31,7 +32,7 @@ def as_trees(catalog, plan, *added):
         if fields := fields_of(rule)[1]:
             yield plan_events.WithProperties(
                 id=catalog.events.by_key[rule.type, rule.name].id,
-                additional_properties=trees.is_open(fields),
+                additional_properties=is_open(fields),
                 properties=(*trees.members_of(catalog, fields), *added),
                 variants=trees.variants_of(catalog, fields),
             )

@@ -6,11 +6,10 @@ from typing import Any
 from gateway.plans import presets, sections
 from gateway.plans.tables.spelling import Step
 from gateway.plans.tables.table import Row
-from gateway.validation.dialect import find_problems, types_of
+from gateway.validation.dialect import DEFINITIONS, find_problems, types_of
 from gateway.validation.model import Rule, Schema
 
 ROWS = "(rows)"  # in a message schema, stands for what the rule's rows describe
-DEFINITIONS = ("$defs", "definitions")
 _COMBINING = ("allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas", "dependencies")
 
 

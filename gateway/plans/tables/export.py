@@ -5,10 +5,10 @@ from typing import Any
 
 from gateway.plans import presets, sections
 from gateway.plans.tables import cells
-from gateway.plans.tables.draft import DEFINITIONS, ROWS, closing_keyword, holds_only_items, swapped
+from gateway.plans.tables.draft import ROWS, closing_keyword, holds_only_items, swapped
 from gateway.plans.tables.rows import BOUNDS, MAX_NESTING, NOTES
 from gateway.plans.tables.spelling import Step, quoted, to_json, write_path
-from gateway.validation.dialect import types_of
+from gateway.validation.dialect import DEFINITIONS, types_of
 from gateway.validation.model import Plan, Rule, Schema
 
 Cells = dict[str, str]  # by what the column means
