@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import msgspec
 from msgspec import Meta
 
+from gateway.config.trackers import Tracker
 from gateway.config.units import Address, Duration, Network, Size, Url
 from gateway.events.record import EventType
 from gateway.validation.settings import Settings
@@ -92,6 +93,11 @@ class Deduplication(msgspec.Struct, frozen=True, kw_only=True):
     max_events: Annotated[int, Meta(ge=0, le=50_000_000)] = 2_000_000
 
 
+class Tracking(msgspec.Struct, frozen=True, kw_only=True):
+    retention: Duration = Duration(15 * 86400)  # from when an entity was last seen
+    entries: Annotated[int, Meta(ge=1, le=1000)] = 15
+
+
 class Config(msgspec.Struct, frozen=True, kw_only=True):
     listen: Address = Address("127.0.0.1:8080")
     admin_listen: Address = Address("127.0.0.1:8081")
@@ -106,5 +112,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     max_disk: Size = Size(20_000_000_000)
     retention: Duration = Duration(15 * 86400)
     deduplication: Deduplication = Deduplication()
+    tracking: Tracking = Tracking()
+    trackers: dict[str, Tracker] = {}
     sources: dict[str, SourceConfig] = {}
     destinations: dict[str, AnyDestination] = {}

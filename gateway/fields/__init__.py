@@ -1,0 +1,1 @@
+"""Fields of an event, named by path: reading them, testing them and quoting them in text."""
