@@ -22,7 +22,7 @@ class Router:
         ]
 
     def filtered(self, kind: str, name: str) -> tuple[str, ...]:
-        return tuple(d for d, *lists in self._filters if not _selected(kind, name, *lists))
+        return tuple(d for d, *lists in self._filters if not selected(kind, name, *lists))
 
     def switched_off(self, switches: dict[str, Any], filtered: tuple[str, ...]) -> tuple[str, ...]:
         """`filtered`, and the destinations that an event's `integrations` turn off."""
@@ -33,7 +33,7 @@ class Router:
         return filtered
 
 
-def _selected(kind: str, name: str, include: Selection, exclude: Selection) -> bool:
+def selected(kind: str, name: str, include: Selection, exclude: Selection) -> bool:
     """`events` names track calls. If `include` has any, other types pass only when listed."""
     if kind in exclude.types or (kind == "track" and name in exclude.events):
         return False
