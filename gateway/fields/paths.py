@@ -123,6 +123,8 @@ def _shape(paths: list[FieldPath]) -> Any:
     rests: dict[Step, list[FieldPath]] = {}
     for path in paths:
         rests.setdefault(path[0], []).append(path[1:])
+    if not all(str(key).isascii() for key in rests):
+        return dict[str, Any]  # msgspec takes a TypedDict's non-ASCII key for the empty one
     fields = {
         key: _shape(below) | None if all(p and type(p[0]) is str for p in below) else Any
         for key, below in rests.items()
