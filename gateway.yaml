@@ -12,6 +12,10 @@ sources:
       mode: free  # forward everything, annotated; "strict" enforces the plan
     destinations: [archive]
 
+# "gateway lookup" finds users, and what the plan tags with an entity. To track more:
+# trackers:
+#   coupons: {entity: coupon, paths: [properties.coupon]}
+
 destinations:
   archive:
     type: file

@@ -84,7 +84,7 @@ events:
     description: The customer left the cart for the first step of checkout.
     tags: [checkout]
     properties:
-      order_id: {type: id, required: true}
+      order_id: {type: id, required: true, entity: order}
       value: {type: money, required: true}
       currency: {type: currency, required: true}
       coupon: [string, null]
@@ -94,7 +94,7 @@ events:
     description: A way to pay was chosen. What else is sent depends on which.
     tags: [checkout]
     properties:
-      order_id: {type: id, required: true}
+      order_id: {type: id, required: true, entity: order}
       method: {type: string, required: true, enum: [card, wallet, invoice]}
     variants:
       discriminator: method
@@ -114,7 +114,7 @@ events:
     description: Payment was taken. Send it from the server.
     tags: [checkout, revenue]
     properties:
-      order_id: {type: id, required: true}
+      order_id: {type: id, required: true, entity: order}
       total: {type: money, required: true, description: "With tax and shipping, after discounts."}
       tax: money
       shipping: money
@@ -126,7 +126,7 @@ events:
     description: All of an order, or the products listed, was paid back.
     tags: [revenue]
     properties:
-      order_id: {type: id, required: true}
+      order_id: {type: id, required: true, entity: order}
       total: {type: money, required: true}
       currency: {type: currency, required: true}
       reason: {type: string, enum: [damaged, late, wrong_item, changed_mind, other]}
@@ -135,8 +135,8 @@ events:
 identify:
   description: Sent at sign-up, at sign-in, and when the profile changes.
   properties:
-    email: {type: string, format: email}
-    name: string
+    email: {type: string, format: email, pii: true}
+    name: {type: string, pii: true}
     tier: {type: string, enum: [guest, member, plus]}
     created_at: {type: string, format: date-time}
     address:

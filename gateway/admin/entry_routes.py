@@ -28,6 +28,8 @@ class PropertyView(CategoryView, frozen=True, kw_only=True):
     type: str
     prop_config: model.Json
     update_method: str
+    entity: str
+    pii: bool
 
 
 class TypeView(CategoryView, frozen=True, kw_only=True):

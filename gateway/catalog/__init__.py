@@ -1,1 +1,1 @@
-"""The data catalog, plans and their versions, links, settings and tokens: what every face edits."""
+"""The data catalog, plan versions, links, settings, trackers and tokens: what every face edits."""

@@ -1,4 +1,4 @@
-"""Applies the plans, links and settings that the config file declares.
+"""Applies the plans, links, settings and trackers that the config file declares.
 
 An object is applied only when its text has changed since it was last applied, so a restart never
 undoes an edit. If it has been edited too, the live version stays and that is a conflict.
@@ -13,9 +13,10 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
-from gateway.catalog import links, model, plans
+from gateway.catalog import links, model, plans, trackers
 from gateway.catalog.state import Catalog, Edit
 from gateway.config.load import Setup
+from gateway.config.trackers import Tracker
 from gateway.documents.problems import Problem, Unusable
 from gateway.logs import log
 from gateway.plans.diff import diff_plans
@@ -40,6 +41,10 @@ async def apply(catalog: Catalog, setup: Setup, folder: Path, force: bool) -> No
                 file = setup.plan_files.get(name)
                 applier.link(name, ids[file] if file else "", heads[file] if file else None)
                 applier.settings(name, source.settings)
+            known = (id_.partition(":") for id_ in catalog.declared.rows)
+            earlier = [name for kind, _, name in known if kind == "tracker"]
+            for name in dict.fromkeys([*setup.config.trackers, *earlier]):
+                applier.tracker(name, setup.config.trackers.get(name))
     except BaseException:
         catalog.source_names, catalog.conflicts = names, conflicts
         raise
@@ -146,3 +151,20 @@ class _Applier:
             state = links.set_settings(self._edit, state, settings)
             if state.settings_by != model.CONFIG:
                 self._edit.put(self._catalog.sources, replace(state, settings_by=model.CONFIG))
+
+    def tracker(self, name: str, tracker: Tracker | None) -> None:
+        """None is for one that has left the file."""
+        catalog, text = self._catalog, trackers.spelling(tracker)
+        declared = model.Declared(id=f"tracker:{name}", digest=text)
+        live, known = catalog.trackers.rows.get(name), catalog.declared.rows.get(declared.id)
+        # One that the file declared, and that is not there now, was deleted by an edit.
+        is_edited = live.updated_by != model.CONFIG if live else bool(known and known.digest)
+        live_text = trackers.spelling(live.tracker if live else None)
+        if not self._wins(declared, is_edited, lambda: live_text == text):
+            return
+        if tracker:
+            stored = trackers.save(self._edit, name, tracker)
+            if stored.updated_by != model.CONFIG:
+                self._edit.put(catalog.trackers, replace(stored, updated_by=model.CONFIG))
+        elif live:
+            trackers.delete(self._edit, name)

@@ -12,6 +12,8 @@ from gateway.catalog.errors import Conflict, Invalid
 from gateway.catalog.plan_events import check_event_name, described
 from gateway.catalog.register import new_id, notes_of
 from gateway.catalog.state import Catalog, Edit, Table, in_slices
+from gateway.config.trackers import check_entity
+from gateway.plans.notes import ENTITY, PII
 from gateway.validation.dialect import TYPES, is_open
 from gateway.validation.model import Rule, Schema
 
@@ -36,6 +38,8 @@ class PropertyInput(Words, frozen=True, kw_only=True):
     type: str | None = None
     prop_config: model.Json | None = None
     update_method: Annotated[str, Meta(max_length=256)] | None = None
+    entity: str | None = None  # "" takes the tag away
+    pii: bool | None = None
 
 
 class TypeInput(Words, frozen=True, kw_only=True):
@@ -160,10 +164,17 @@ async def save_property(
     if old and given.name not in (None, old.name):
         raise Invalid("a property's name never changes; add another property instead")
     own = schemas.definition(_redefined(catalog, new.definition, given.type, given.prop_config))
-    method = new.update_method if given.update_method is None else given.update_method
-    new = _store(
-        edit, catalog.properties, old, replace(new, definition=own, update_method=method), given
-    )
+    try:
+        if given.entity:
+            check_entity(given.entity)
+    except ValueError as error:
+        raise Invalid("; ".join(error.args)) from None
+    notes = {
+        key: note
+        for key in ("update_method", "entity", "pii")
+        if (note := getattr(given, key)) is not None
+    }
+    new = _store(edit, catalog.properties, old, replace(new, definition=own, **notes), given)
 
     def change(name: str, schema: Schema) -> Schema:
         if not (old and _is(old, name, schema)):
@@ -180,6 +191,11 @@ async def save_property(
         new,
         lambda r: trees.with_needed_types(catalog, schemas.rewritten_rule(r, change), {}),
     )
+
+
+def _marks(schema: Schema) -> Schema:
+    """The notes that the gateway acts on. A tree of properties cannot show them."""
+    return {note: schema[note] for note in (ENTITY, PII) if note in schema}
 
 
 async def save_type(
@@ -205,12 +221,15 @@ async def save_type(
         )
         variants = trees.variants_of(catalog, schema) if given.variants is None else given.variants
         nested = trees.to_object(catalog, members, is_open(schema), variants)
-        schema = schemas.definition(schema) | nested
+        before = dict(schemas.members(schema))
+        nested = schemas.rewritten(nested, lambda name, s: s | _marks(before.get(name, {})))
+        schema = schemas.definition(schema) | nested | _marks(schema)
     trees.check_schema(catalog, schema)
     new = _store(edit, catalog.types, old, replace(new, schema=schema), given)
-    noted = {new.name: schemas.with_notes(schema, notes_of(new))}
+    worded = schemas.with_notes(schema, notes_of(new))
 
     def change(rule: Rule) -> Rule:
+        noted = {new.name: worded | _marks(schemas.types_in(rule)[new.name])}
         rule = schemas.with_types(rule, lambda types: types | noted if new.name in types else types)
         return trees.with_needed_types(catalog, rule, {})
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta
 
+from gateway.config.trackers import Tracker
 from gateway.validation.model import Rule, Schema
 from gateway.validation.settings import Settings
 
@@ -55,6 +56,8 @@ class Event(Entry, frozen=True, kw_only=True):
 class Property(Entry, frozen=True, kw_only=True):
     definition: Schema  # its own rules, without what a plan nests in it
     update_method: str = ""  # of a user property
+    entity: str = ""
+    pii: bool = False
 
 
 class CustomType(Entry, frozen=True, kw_only=True):
@@ -109,6 +112,13 @@ class SourceState(Stored, frozen=True, kw_only=True):
     @property
     def plan_id(self) -> str | None:
         return self.links[0].plan_id if self.links and not self.links[0].unlinked_at else None
+
+
+class StoredTracker(Authored, frozen=True, kw_only=True):
+    """Its id is its name."""
+
+    tracker: Tracker
+    revision: int = 0
 
 
 class Declared(Stored, frozen=True, kw_only=True):

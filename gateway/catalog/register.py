@@ -5,6 +5,7 @@ from typing import Any
 
 from gateway.catalog import model, schemas
 from gateway.catalog.state import Edit
+from gateway.plans.notes import ENTITY, PII
 from gateway.validation.model import Rule, Schema
 
 
@@ -15,8 +16,10 @@ def new_id(prefix: str) -> str:
 def notes_of(entry: model.Entry) -> Schema:
     """How an entry's words are kept in a schema."""
     notes = {"title": entry.display_name, "description": entry.description}
-    method = {"x-update-method": entry.update_method} if isinstance(entry, model.Property) else {}
-    return notes | {"x-tags": list(entry.tags)} | method
+    own: Schema = {}
+    if isinstance(entry, model.Property):
+        own = {"x-update-method": entry.update_method, ENTITY: entry.entity, PII: entry.pii}
+    return notes | {"x-tags": list(entry.tags)} | own
 
 
 def _text(schema: Schema, key: str) -> str:
@@ -58,7 +61,11 @@ def register(edit: Edit, rule: Rule) -> None:
     for name, schema in schemas.rule_members(rule):
         own = schemas.definition(schema)
         if schemas.property_key(name, own) not in catalog.properties.by_key:
-            about = _words(schema) | {"update_method": _text(schema, "x-update-method")}
+            about = _words(schema) | {
+                "update_method": _text(schema, "x-update-method"),
+                "entity": _text(schema, ENTITY),
+                "pii": bool(schema.get(PII)),
+            }
             entry = model.Property(
                 id=new_id("prop"), name=name, definition=own, **about, **edit.authorship()
             )

@@ -5,7 +5,7 @@ import struct
 import time
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
 from contextlib import asynccontextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from xxhash import xxh3_128_digest
@@ -23,6 +23,14 @@ Item = TypeVar("Item")
 _SLICE_SECONDS = 0.002
 _LONGEST_REST = 0.05
 _MAX_REPORTED = 50_000  # names that are in no catalog
+
+
+class Tag(NamedTuple):
+    """A property that a rule tags with an entity."""
+
+    entity: str
+    path: str
+    root: str  # the path's first key
 
 
 def rule_key(rule: Rule) -> bytes:
@@ -77,6 +85,7 @@ class Catalog:
         self.versions = Table("version", model.Version)
         self.rules = Table("rule", model.StoredRule, lambda stored: rule_key(stored.rule))
         self.sources = Table("source", model.SourceState)
+        self.trackers = Table("tracker", model.StoredTracker)
         self.declared = Table("declared", model.Declared)
         self.activity = Table("activity", model.Activity)
         self.tokens = Table("token", model.Token, lambda token: token.digest)
@@ -87,6 +96,7 @@ class Catalog:
         self.conflicts: dict[str, model.Declared] = {}  # what the file says, where it has not won
         self.in_force: dict[str, Validator | None] = {}  # by source, as last handed to ingest
         self.sighted: set[str] = set()  # reported names that are not saved yet
+        self.tags: dict[str, tuple[Tag, ...]] = {}  # by stored rule, once they are worked out
         self._validators: dict[str, Validator] = {}
 
     async def load(self) -> None:
@@ -107,13 +117,15 @@ class Catalog:
                 for table, id_, row in reversed(edit.undo):
                     table.swap(id_, row)
                 self._validators.clear()
+                self.tags.clear()  # the ids of undone rules are given out again
                 raise
             for kind, id_ in edit.changes:
                 if kind == self.versions.kind and id_ not in self.versions.rows:
                     self._validators.pop(id_, None)
                 elif kind == self.declared.kind:
                     self.conflicts.pop(id_, None)
-            if any(kind in (self.plans.kind, self.sources.kind) for kind, _ in edit.changes):
+            enforced = (self.plans.kind, self.sources.kind, self.trackers.kind)
+            if any(kind in enforced for kind, _ in edit.changes):
                 self.on_change()
 
     def find_plan(self, id_or_name: str) -> model.PlanHead:

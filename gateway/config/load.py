@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 from yarl import URL
 
+from gateway.config import trackers
 from gateway.config.model import AnyDestination, Config, FileConfig, HttpConfig, RelayConfig
 from gateway.config.variables import expand
 from gateway.documents.document import Document, read_document
@@ -60,7 +61,12 @@ def load_setup(
         for name, destination in config.destinations.items()
     }
     _check_files_differ(destinations, document)
-    setup = Setup(replace(config, destinations=destinations), {}, {})
+    known = _declared(document, "sources"), _declared(document, "destinations")
+    checked = {
+        name: check_tracker(name, tracker, *known, document, ("trackers", name))
+        for name, tracker in config.trackers.items()
+    }
+    setup = Setup(replace(config, destinations=destinations, trackers=checked), {}, {})
     _load_named_files(setup, document, path)
     if plans is not None or document.problems:
         for file in dict.fromkeys(setup.plan_files.values()):
@@ -89,14 +95,52 @@ def _check_server(config: Config, document: Document) -> None:
         document.report(("max_disk",), "it is under 1MB", "give it a unit, like 20GB")
     for key in ("keepalive_timeout", "read_timeout", "shutdown_timeout"):
         _check_timeout(getattr(config, key), (key,), document)
+    if not config.tracking.retention:
+        document.report(("tracking", "retention"), "it is zero", "use a duration like 15d")
     if not _declared(document, "sources"):
         fix = 'add "sources:", and under it a name with a "write_key"'
         document.report(("sources",), "there is no source", fix)
     for key in ("sources", "destinations"):
         for name in _declared(document, key):
-            if not _NAME.fullmatch(name):
-                fix = "use up to 64 letters, digits, spaces, dots, dashes and underscores"
-                document.report((key, name), "this name cannot be used", fix)
+            _check_name(name, (key, name), document)
+
+
+def _check_name(name: str, place: Place, document: Document) -> None:
+    if not _NAME.fullmatch(name):
+        fix = "use up to 64 letters, digits, spaces, dots, dashes and underscores"
+        document.report(place, "this name cannot be used", fix)
+
+
+def check_tracker(
+    name: str,
+    tracker: trackers.Tracker,
+    sources: Collection[str],
+    destinations: Collection[str],
+    document: Document,
+    place: Place,
+) -> trackers.Tracker:
+    """`tracker`, with the default's entity and path if it has that name and leaves them out."""
+    _check_name(name, place, document)
+    if name == trackers.DEFAULT_NAME:
+        paths = tracker.paths or (() if tracker.any_of else trackers.DEFAULT.paths)
+        tracker = replace(tracker, entity=tracker.entity or trackers.DEFAULT.entity, paths=paths)
+    success = []
+    for index, one in enumerate(tracker.success):
+        at = (*place, "success", index)
+        at = at if at in document.lines else at[:-1]  # one filter may stand without a list
+        success.append(replace(one, value=_as_written(one.value, (*at, "value"), document)))
+    tracker = replace(tracker, success=tuple(success))
+    for within, cause, fix in trackers.problems(tracker, sources, destinations):
+        document.report((*place, *within), cause, fix)
+    return tracker
+
+
+def _as_written(value: Any, place: Place, document: Document) -> Any:
+    """As a number, the version 4.10 would become 4.1. As text it still equals that number."""
+    if isinstance(value, list):
+        return [_as_written(item, (*place, index), document) for index, item in enumerate(value)]
+    spelling = document.spellings.get(place, "")
+    return spelling if re.fullmatch(r"\d+\.\d*0", spelling) else value
 
 
 def _check_timeout(seconds: float, place: Place, document: Document) -> None:

@@ -94,6 +94,8 @@ class _Reader:
                 return self._refuse((*place, "type"), cause, choose_from(kind, tagged))
             return self.read(value, tagged[kind.lower()], place)
         is_mapping = isinstance(value, dict | None)
+        if isinstance(value, list):
+            options.sort(key=lambda t: not isinstance(t, inspect.VarTupleType))
         fitting = (t for t in options if isinstance(t, _MAPPINGS) == is_mapping)
         return self.read(value, next(fitting, options[0]), place)
 

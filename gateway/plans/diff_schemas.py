@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from gateway.plans.notes import ENTITY, PII
 from gateway.plans.outline import ANY_TYPE, ANYTHING, Outline, children, spelt, variant_of
 from gateway.validation.dialect import TYPES
 from gateway.validation.patterns import Budget, compile_pattern
@@ -29,6 +30,8 @@ _WORDS = {
     "title": "display name",
     "x-tags": "tags",
     "x-update-method": "update method",
+    ENTITY: "entity",
+    PII: "personal data",
 }
 _MAX_STEPS = 100_000  # definitions that share definitions can unfold without bound
 

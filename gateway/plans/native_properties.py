@@ -5,6 +5,7 @@ from typing import Any
 from gateway.documents.document import Document
 from gateway.documents.problems import Place, choose_from
 from gateway.plans.native_shape import Fields, Properties, Property, Variants
+from gateway.plans.notes import ENTITY, PII
 from gateway.validation.authority import VARIANT, Authority
 from gateway.validation.dialect import TYPES, find_problems, types_of
 from gateway.validation.formats import INTEGER_FORMATS
@@ -84,8 +85,10 @@ class SchemaWriter:
             "title": spec.display_name,
             "description": spec.description,
             "x-tags": list(spec.tags),
+            "x-update-method": spec.update_method,
+            ENTITY: spec.entity,
+            PII: spec.pii,
         }
-        notes["x-update-method"] = spec.update_method
         return self.with_raw(spec, schema, place) | {
             key: note for key, note in notes.items() if note
         }

@@ -16,6 +16,7 @@ from gateway.plans.diff import rule_changes
 from gateway.plans.diff_schemas import TooIntricate, differences
 from gateway.plans.native_properties import CONSTRAINT_KEYS, SchemaWriter
 from gateway.plans.native_shape import Property
+from gateway.plans.notes import ENTITY, PII
 from gateway.plans.outline import ANY_TYPE, SPELLING, Outliner
 from gateway.plans.sections import USUAL, fields_of
 from gateway.validation.authority import VARIANT
@@ -29,6 +30,8 @@ _NOTES = {
     "description": "description",
     "x-tags": "tags",
     "x-update-method": "update_method",
+    ENTITY: "entity",
+    PII: "pii",
 }
 _MAPS = ("properties", "patternProperties", "dependentSchemas", "dependencies")
 _HOLDERS = (

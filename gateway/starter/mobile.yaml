@@ -144,8 +144,8 @@ events:
 identify:
   description: Sent at sign-up, at sign-in, and when one of these changes.
   properties:
-    email: {type: string, format: email}
-    name: string
+    email: {type: string, format: email, pii: true}
+    name: {type: string, pii: true}
     created_at: timestamp
     subscription_status: {type: string, enum: [none, trial, active, grace_period, expired]}
     notifications_enabled: boolean

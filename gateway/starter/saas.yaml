@@ -150,8 +150,8 @@ events:
 identify:
   description: Sent at sign-up, at sign-in, and when the profile changes.
   properties:
-    email: {type: string, format: email}
-    name: string
+    email: {type: string, format: email, pii: true}
+    name: {type: string, pii: true}
     job_title: string
     created_at: timestamp
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from gateway.plans import presets, sections
+from gateway.plans.notes import PII
 from gateway.plans.tables import cells
 from gateway.plans.tables.draft import ROWS, closing_keyword, holds_only_items, swapped
-from gateway.plans.tables.rows import BOUNDS, MAX_NESTING, NOTES
+from gateway.plans.tables.rows import BOUNDS, MARKS, MAX_NESTING, NOTES
 from gateway.plans.tables.spelling import Step, quoted, to_json, write_path
 from gateway.validation.dialect import DEFINITIONS, types_of
 from gateway.validation.model import Plan, Rule, Schema
@@ -152,9 +153,11 @@ def _constraint_cells(rest: Schema) -> Cells:
 
 def _note_cells(rest: Schema) -> Cells:
     row = {}
-    for key, keyword in NOTES.items():
+    for key, keyword in (NOTES | MARKS).items():
         note, cell = rest.get(keyword), ""
-        if key != "tags" and isinstance(note, str):
+        if keyword == PII:
+            cell = "yes" if note is True else ""
+        elif key != "tags" and isinstance(note, str):
             cell = quoted(note)
         elif key == "tags" and isinstance(note, list | tuple):
             cell = _list_cell(list(note)) if all(isinstance(tag, str) for tag in note) else ""

@@ -7,11 +7,12 @@ from gateway.plans import sections
 from gateway.plans.tables import cells
 from gateway.plans.tables.draft import Node
 from gateway.plans.tables.grid import Findings, Sheet
-from gateway.plans.tables.rows import CONSTRAINTS, NOTES, RowReader, parsed
+from gateway.plans.tables.rows import CONSTRAINTS, MARKS, NOTES, RowReader, parsed
 from gateway.plans.tables.table import JSON_COLUMNS, Row, Table, squeezed
 
 _PREFIXED = [f"{owner}_{note}" for owner in ("event", "property") for note in NOTES]
-_COMMON = ("kind", "event", "property", "category", "open", *CONSTRAINTS, *NOTES, *_PREFIXED)
+_ABOUT = (*NOTES, *_PREFIXED, *MARKS)
+_COMMON = ("kind", "event", "property", "category", "open", *CONSTRAINTS, *_ABOUT)
 _RUDDER_HEADER = 10
 _RUDDER = {
     "event": 2,

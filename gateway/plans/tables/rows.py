@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from gateway.documents.problems import choose_from
 from gateway.plans import sections
+from gateway.plans.notes import ENTITY, PII
 from gateway.plans.tables import cells
 from gateway.plans.tables.draft import Event, Node, holds_only_items
 from gateway.plans.tables.spelling import Step, from_json, read_path, unquoted
@@ -20,6 +21,8 @@ MAX_PROPERTIES = 500_000  # in all events, each level of a nested name counting 
 BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 CONSTRAINTS = ("type", "required", "optional", "enum", "format", "pattern", *BOUNDS)
 NOTES = {"title": "title", "description": "description", "tags": "x-tags"}
+MARKS = {"entity": ENTITY, "pii": PII}  # notes that only a property has
+_ALL_NOTES = (*NOTES.values(), *MARKS.values(), "x-update-method")
 # Totals, markup and line breaks, which reach the column of names without being part of one.
 _DOUBTFUL = re.compile(r"^(?:(?:grand |sub)?total\b[\W\d]*|\W+)$|[\x00-\x1f`]|\*\*|</", re.I)
 _SECTIONS = ("properties", "traits", "context.traits")
@@ -143,7 +146,21 @@ class RowReader:
             notes["x-update-method"] = row.cells["update"]
         self.count(row, len(path))
         node = root.at(path, row)
-        self._declare(node, row, f'"{name}"', notes)
+        self._declare(node, row, f'"{name}"', notes | self._marks(row))
+
+    def _marks(self, row: Row) -> Schema:
+        given = {k: row.cells[k] for k in MARKS if k in row.cells}
+        if not self._own:
+            given = {k: cell for k, cell in given.items() if cell.lower() not in cells.NOTHING}
+        marks: Schema = {ENTITY: self.text(given["entity"])} if "entity" in given else {}
+        try:
+            return marks | ({PII: True} if "pii" in given and cells.flag(given["pii"]) else {})
+        except cells.Unclear as error:
+            if self._own:
+                row.problem("pii", *error.args)
+            else:
+                row.note("pii", f"{error.args[0]}: not marked as personal data")
+            return marks
 
     def _declare(self, node: Node, row: Row, label: str, notes: Schema) -> None:
         given = self._json(row, "schema")
@@ -160,8 +177,7 @@ class RowReader:
             )
         is_open = parsed(row, "open", cells.flag)
         if node.declared:
-            before = {k: v for k, v in node.keywords.items() if k not in NOTES.values()}
-            before.pop("x-update-method", None)
+            before = {k: v for k, v in node.keywords.items() if k not in _ALL_NOTES}
             if (before, node.required, node.is_open) != (keywords, required, is_open):
                 cause = f"{label} is described differently in row {node.row.number}"
                 row.problem("property", cause, "keep one of the two rows")

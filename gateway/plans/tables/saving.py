@@ -7,7 +7,7 @@ from typing import Any, Literal
 from gateway.plans import sections
 from gateway.plans.tables.export import MAX_CELL, Cells, plan_rows
 from gateway.plans.tables.grid import MAX_ROWS, letters
-from gateway.plans.tables.rows import BOUNDS
+from gateway.plans.tables.rows import BOUNDS, MARKS
 from gateway.plans.tables.spelling import quoted, unquoted
 from gateway.plans.tables.table import JSON_COLUMNS, heading_for
 from gateway.validation.dialect import TYPES
@@ -16,7 +16,8 @@ from gateway.validation.model import Plan
 
 _COLUMNS = (
     *("kind", "event", "version", "property", "type", "required", "description", "enum"),
-    *("format", "pattern", *BOUNDS, "open", "title", "tags", "category", "section", "presets"),
+    *("format", "pattern", *BOUNDS, "open", "title", "tags", *MARKS),
+    *("category", "section", "presets"),
     *("id", *JSON_COLUMNS),
 )
 _CHOICES = {
@@ -24,7 +25,7 @@ _CHOICES = {
     "type": (*TYPES, "any"),
     "format": tuple(FORMATS),
     "section": ("properties", "traits", "context.traits"),
-    **dict.fromkeys(("required", "open", "presets"), ("yes", "no")),
+    **dict.fromkeys(("required", "open", "pii", "presets"), ("yes", "no")),
 }
 _PIECE = MAX_CELL // 2 - 2  # quoting can double it
 

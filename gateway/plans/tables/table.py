@@ -34,6 +34,8 @@ HEADINGS = {
     "open": "Allow Unplanned|allow unplanned properties|additional properties",
     "title": "Display Name",
     "tags": "Tags|tag|labels",
+    "entity": "Entity|entity type|tracked entity",
+    "pii": "PII|is pii|contains pii|personal data",
     "category": "Category|event category",
     "section": "Section",
     "presets": "SDK Presets",
