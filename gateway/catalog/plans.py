@@ -10,6 +10,7 @@ from gateway.catalog import model
 from gateway.catalog.errors import Conflict, Invalid, Stale, check_revision
 from gateway.catalog.register import new_id, register
 from gateway.catalog.state import Catalog, Edit, in_slices, pack_rule_ids, rule_ids, rule_key
+from gateway.catalog.tagged import tags_of
 from gateway.plans.diff import Change, diff_plans
 from gateway.validation.dialect import find_problems
 from gateway.validation.model import Plan, Rule
@@ -88,6 +89,7 @@ async def _add_version(
             register(edit, rule)
             new = model.StoredRule(id=str(len(catalog.rules.rows)), rule=rule)
             id_ = (catalog.rules.by_key.get(rule_key(rule)) or edit.put(catalog.rules, new)).id
+            tags_of(catalog, id_)  # here in slices, rather than all at once when it is linked
         ids.append(id_)
     version = model.Version(
         id=f"{plan.version}:{head.id}",

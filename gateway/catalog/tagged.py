@@ -38,11 +38,8 @@ def _places(
     """Each is an entity type, an event type, a name or "" for any other name, and paths."""
     rules: dict[Tag, list[Rule]] = defaultdict(list)
     for id_ in rule_ids(version):
-        rule = catalog.rules.rows[id_].rule
-        if (tags := catalog.tags.get(id_)) is None:
-            tags = catalog.tags[id_] = _tags(rule)
-        for tag in tags:
-            rules[tag].append(rule)
+        for tag in tags_of(catalog, id_):
+            rules[tag].append(catalog.rules.rows[id_].rule)
     entities: dict[str, set[str]] = defaultdict(set)
     for tag in rules:
         entities[tag.path].add(tag.entity)
@@ -59,6 +56,12 @@ def _places(
             paths[tag.entity, kind, name].add(tag.path)
     for (entity, kind, name), own in paths.items():
         yield entity, kind, name, tuple(sorted(own.union(paths.get((entity, kind, ""), ()))))
+
+
+def tags_of(catalog: Catalog, rule_id: str) -> tuple[Tag, ...]:
+    if (tags := catalog.tags.get(rule_id)) is None:
+        tags = catalog.tags[rule_id] = _tags(catalog.rules.rows[rule_id].rule)
+    return tags
 
 
 def _tags(rule: Rule) -> tuple[Tag, ...]:

@@ -5,7 +5,7 @@ import msgspec
 from gateway.catalog import model
 from gateway.catalog.errors import Conflict
 from gateway.catalog.state import Catalog, Edit
-from gateway.catalog.tagged import tagged
+from gateway.catalog.tagged import PREFIX, tagged
 from gateway.config.trackers import DEFAULT, DEFAULT_NAME, Tagged, Tracker
 
 _DEFAULT = model.StoredTracker(id=DEFAULT_NAME, name=DEFAULT_NAME, tracker=DEFAULT)
@@ -19,6 +19,11 @@ def by_name(catalog: Catalog) -> dict[str, model.StoredTracker]:
 def in_force(catalog: Catalog) -> dict[str, Tracker | Tagged]:
     enabled = {name: s.tracker for name, s in by_name(catalog).items() if s.tracker.enabled}
     return {**enabled, **tagged(catalog)}
+
+
+def exists(catalog: Catalog, name: str) -> bool:
+    """Whether it has not been deleted. Unlinking a plan only switches its tags off."""
+    return name in by_name(catalog) or name.startswith(PREFIX)
 
 
 def spelling(tracker: Tracker | None) -> str:
