@@ -8,10 +8,19 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gateway.admin import entry_routes, openapi, plan_routes, server_routes, source_routes
+from gateway.admin import (
+    entity_routes,
+    entry_routes,
+    openapi,
+    plan_routes,
+    server_routes,
+    source_routes,
+    tracker_routes,
+)
 from gateway.admin.api import Call, Error, File, Operation, Services
 from gateway.catalog import errors, tokens
 from gateway.catalog.model import ROLES
+from gateway.config.trackers import Tracker
 from gateway.documents.document import MAX_BYTES
 from gateway.documents.problems import Unusable
 from gateway.events.codec import DECODE_ERRORS
@@ -20,12 +29,21 @@ from gateway.store.database import StorageError
 
 OPERATIONS = [
     operation
-    for module in (entry_routes, plan_routes, source_routes, server_routes, openapi)
+    for module in (
+        entry_routes,
+        plan_routes,
+        source_routes,
+        tracker_routes,
+        entity_routes,
+        server_routes,
+        openapi,
+    )
     for operation in module.api.operations
 ]
 
 _MAX_JSON_BYTES = 10 << 20
 _MAX_JSON_DEPTH = 120
+_READ_AS_FILES = (Tracker,)  # by their handlers, which list every problem rather than the first
 _SERVICES = web.AppKey("services", Services)
 _FIRST_TOKEN = web.AppKey("first_token", str)
 _HOLDER = web.RequestKey("holder", tuple)
@@ -136,7 +154,7 @@ async def _body(request: web.Request, shape: Any) -> Any:
         value = msgspec.json.decode(await request.clone(client_max_size=_MAX_JSON_BYTES).read())
         if too_deep([value], _MAX_JSON_DEPTH):
             raise RecursionError
-        return msgspec.convert(value, shape)
+        return value if shape in _READ_AS_FILES else msgspec.convert(value, shape)
     except RecursionError:
         raise errors.Invalid(f"the body is nested over {_MAX_JSON_DEPTH} levels deep") from None
     except DECODE_ERRORS as error:
