@@ -2,7 +2,18 @@
 
 import click
 
-from gateway.cli import admin, catalog, check, config, plans, serve, sources, tokens
+from gateway.cli import (
+    admin,
+    catalog,
+    check,
+    config,
+    lookup,
+    plans,
+    serve,
+    sources,
+    tokens,
+    trackers,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -25,6 +36,8 @@ for command in (
     plans.group,
     catalog.group,
     sources.group,
+    trackers.group,
+    lookup.lookup,
     tokens.group,
     admin.status,
     admin.destinations,

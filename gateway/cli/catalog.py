@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.lookup import CATALOG, NOUNS, add_members, find, label, rules_of, rules_text
+from gateway.cli.catalog_names import CATALOG, NOUNS, add_members, find, label, rules_of, rules_text
 from gateway.cli.remote import (
     EVENT_TYPES,
     Columns,
@@ -22,7 +22,7 @@ from gateway.cli.remote import (
 _TYPED: Columns = {"Type": lambda entry: entry["type"] or "any", "Rules": rules_text}
 _COLUMNS: dict[str, Columns] = {
     "events": {"Type": "eventType", "Reported": "reported"},
-    "properties": _TYPED,
+    "properties": {**_TYPED, "Entity": "entity", "PII": "pii"},
     "categories": {},
     "custom-types": {**_TYPED, "Properties": lambda e: [p["name"] for p in e["properties"]]},
 }
@@ -31,6 +31,8 @@ _ONLY_FOR = {
     "category": ("events",),
     "rule": ("properties", "custom-types"),
     "update_method": ("properties",),
+    "entity": ("properties",),
+    "pii": ("properties",),
     "property": ("custom-types",),
     "required": ("custom-types",),
 }
@@ -61,6 +63,8 @@ _FIELDS = (
         help="A JSON Schema keyword, like minimum=0 or enum=a,b. KEY= takes it away.",
     ),
     click.option("--update-method", help="How a user property is updated, like user_setOnce."),
+    click.option("--entity", metavar="TYPE", help='Track a property as this entity; "" for none.'),
+    click.option("--pii/--no-pii", default=None, help="Whether a property is personal data."),
     click.option("--property", multiple=True, metavar="NAME", help="Add it to a custom type."),
     click.option("--required", multiple=True, metavar="NAME", help="The same, and require it."),
 )
@@ -91,6 +95,8 @@ def _body(remote: Remote, kind: str, old: Json, given: Json) -> Json:
         "eventType" if kind == "events" else "type": given["type"],
         "categoryId": given["category"] and find(remote, "categories", given["category"])["id"],
         "updateMethod": given["update_method"],
+        "entity": given["entity"],
+        "pii": given["pii"],
     }
     if changes := assignments(given["rule"]):
         rules = {key: value for key, value in rules_of(old).items() if key not in changes}

@@ -1,84 +1,123 @@
-"""Finds the catalog's entries by name or id, and builds trees of properties from names."""
+"""The `gateway lookup` command: what happened to an order, a user or any other entity."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterator
 
-from gateway.cli.remote import EVENT_TYPES, Json, Remote, address, refusal
+import click
 
-CATALOG = "/v2/catalog"
-NOUNS = {
-    "events": "event",
-    "properties": "property",
-    "categories": "category",
-    "custom-types": "custom-type",
-}
-_ID_PREFIXES = {"events": "ev_", "properties": "prop_", "categories": "cat_", "custom-types": "ct_"}
+from gateway.cli.common import print_json
+from gateway.cli.remote import Json, Remote, address, remote_command, say, time_of
+
+_ENTITIES = "/v2/entities"
+_time = time_of("time")
 
 
-def label(entry: Json) -> str:
-    """Only track events have names."""
-    return str(entry["name"] or entry.get("eventType", ""))
+@remote_command("lookup")
+@click.argument("entity", metavar="[TYPE", required=False)
+@click.argument("value", metavar="[VALUE]]", required=False)
+@click.option("--prefix", help="List the values of TYPE that start with this.")
+@click.option("--payloads", is_flag=True, help="Show each event too, while the log holds it.")
+def lookup(
+    remote: Remote, entity: str | None, value: str | None, prefix: str | None, payloads: bool
+) -> None:
+    """Find what happened to an order, a user or another entity.
+
+    Shows its latest entries, newest first, grouped by the request that carried them. Without a
+    VALUE it lists values, and without a TYPE it lists the types.
+
+    \b
+    Examples:
+      gateway lookup order 1234
+      gateway lookup user --prefix ada
+    """
+    if prefix is not None and (entity is None or value is not None):
+        raise click.UsageError("--prefix goes with a TYPE and no VALUE")
+    if payloads and value is None:
+        raise click.UsageError("--payloads goes with a TYPE and a VALUE")
+    if entity is None:
+        _list_types(remote)
+    elif value is None:
+        _list_values(remote, entity, prefix)
+    else:
+        _show_timeline(remote, entity, value, payloads)
 
 
-def rules_of(entry: Json) -> Json:
-    return entry.get("propConfig") or entry.get("config") or {}
+def _list_types(remote: Remote) -> None:
+    remote.table(
+        remote.call("GET", _ENTITIES)["types"],
+        {
+            "Type": "name",
+            "Entries": "entries",
+            "Last seen (UTC)": time_of("lastSeen"),
+            "Trackers": "trackers",
+        },
+        'Nothing is tracked. Start with "gateway tracker set".',
+    )
 
 
-def rules_text(entry: Json) -> str:
-    rules = rules_of(entry).items()
-    return " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in rules)
+def _list_values(remote: Remote, entity: str, prefix: str | None) -> None:
+    found = remote.call("GET", address(_ENTITIES, entity), query={"prefix": prefix})
+    if remote.as_json:
+        print_json(found)
+        return
+    for value in found["values"]:
+        say(value)
+    if found["more"]:
+        say("There are more; narrow them down with --prefix.", err=True)
+    elif not found["values"]:
+        say(f'No {entity} starts with "{prefix}".' if prefix else f"No {entity} yet.", err=True)
 
 
-def _named(remote: Remote, kind: str, name: str) -> list[Json]:
-    return list(remote.pages(address(CATALOG, kind), name=name))
+def _show_timeline(remote: Remote, entity: str, value: str, payloads: bool) -> None:
+    timeline = remote.call("GET", address(_ENTITIES, entity, value))
+    entries = timeline["entries"]
+    if payloads:
+        routes = {entry["payload"] for entry in entries} - {None}
+        events = {route: remote.call("GET", route) for route in routes}
+        for entry in entries:
+            entry["stored"] = events.get(entry["payload"])
+    if remote.as_json:
+        print_json(timeline)
+        return
+    seen, expires = (time_of(key)(timeline) for key in ("lastSeen", "expires"))
+    say(f"{timeline['entity']} {timeline['value']}: last seen {seen}, kept until {expires} (UTC)")
+    for request in timeline["requests"]:
+        click.echo()
+        say(f"Request {request['id']} from {request['source']}")
+        for position in request["entries"]:
+            for line in _entry_lines(entries[position]):
+                say(f"  {line}")
 
 
-def find(remote: Remote, kind: str, wanted: str) -> Json:
-    """By name, by id, or for an event without a name by its type."""
-    found = _named(remote, kind, wanted) if wanted else []
-    is_type = kind == "events" and wanted in EVENT_TYPES[1:]
-    if not found and is_type:
-        found = list(remote.pages(address(CATALOG, kind), eventType=wanted))
-    if not found and wanted.startswith(_ID_PREFIXES[kind]):
-        found = [remote.call("GET", address(CATALOG, kind, wanted))]
-    if not found:
-        how = f"event --type {wanted}" if is_type else f"{NOUNS[kind]} NAME"
-        raise refusal(
-            f'the catalog has no {NOUNS[kind]} "{wanted}"; see "gateway catalog list {kind}", '
-            f'or add it with "gateway catalog add {how}"'
-        )
-    if len(found) > 1:
-        choices = (
-            f"  {e['id']}  {e.get('type') or 'any'}  {rules_text(e)}".rstrip() for e in found
-        )
-        raise refusal(f'{len(found)} {kind} are named "{wanted}"; give one of these ids:', *choices)
-    return found[0]
+def _entry_lines(entry: Json) -> Iterator[str]:
+    way = f"send to {entry['destination']}" if entry["destination"] else entry["direction"]
+    outcome = "success" if entry["success"] else "FAILURE"
+    event = f'{entry["type"]} "{entry["event"]}"' if entry["event"] else entry["type"]
+    yield f"{_time(entry)}  {way}  {outcome}  {event}"
+    for label, text in _facts(entry):
+        yield f"  {label:<10} {text}"
 
 
-def add_members(remote: Remote, tree: list[Json], paths: Iterable[tuple[str, bool | None]]) -> None:
-    """Each path comes with whether it is required; None leaves that as it is."""
-    for path, required in paths:
-        # A name may itself hold dots.
-        whole = any(m["name"] == path for m in tree) or (
-            "." in path and _named(remote, "properties", path)
-        )
-        *parents, last = [path] if whole else path.replace("[]", "").split(".")
-        level = tree
-        for step in parents:
-            parent = _member(remote, level, step)
-            level = parent["properties"] = parent.get("properties") or []
-        member = _member(remote, level, last)
-        if required is not None:
-            member["required"] = required
+def _facts(entry: Json) -> Iterator[tuple[str, str]]:
+    if entry["message"]:
+        yield "message", entry["message"]
+    yield "messageId", entry["messageId"]
+    plan = f", by version {entry['planVersion']} of {entry['plan']}" if entry["plan"] else ""
+    yield "verdict", entry["verdict"] + _aside(entry["reason"]) + plan
+    for violation in entry["violations"]:
+        where = (violation.get("meta") or {}).get("instancePath", "")
+        yield "violation", f"{where} {violation['message']}".lstrip()
+    for delivery in entry["deliveries"]:
+        when = f" at {_time(delivery)}" if delivery["time"] else ""
+        state = delivery["state"] + when + _aside(delivery["reason"])
+        yield "delivery", f"{delivery['destination']}: {state}"
+    if stored := entry.get("stored"):
+        for key in ("payload", "forwarded"):
+            if stored[key] is not None:
+                yield key, json.dumps(stored[key], ensure_ascii=False)
+    elif "stored" in entry:
+        yield "payload", "the log no longer holds it"
 
 
-def _member(remote: Remote, level: list[Json], wanted: str) -> Json:
-    """What is there already wins, so a name that several properties share is no obstacle."""
-    if present := next((m for m in level if wanted in (m["name"], m["id"])), None):
-        return present
-    entry = find(remote, "properties", wanted)
-    if namesake := next((m for m in level if m["name"] == entry["name"]), None):
-        namesake["id"] = entry["id"]
-        return namesake
-    level.append({"id": entry["id"], "name": entry["name"]})
-    return level[-1]
+def _aside(text: str) -> str:
+    return f" ({text})" if text else ""

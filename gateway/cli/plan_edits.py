@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from gateway.cli.catalog_names import add_members, find
 from gateway.cli.common import counted, exit_if_unusable, print_json
-from gateway.cli.lookup import add_members, find
 from gateway.cli.plan_files import print_changes
 from gateway.cli.remote import (
     EVENT_TYPES,

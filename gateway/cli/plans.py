@@ -3,8 +3,8 @@
 import click
 
 from gateway.cli import plan_edits, plan_files, plan_history, plan_transfer
+from gateway.cli.catalog_names import find, label
 from gateway.cli.common import counted
-from gateway.cli.lookup import find, label
 from gateway.cli.remote import PLANS, Remote, address, remote_command, time_of
 
 
