@@ -35,8 +35,9 @@ from gateway.verdicts import reach_verdict
 _TURN_SECONDS = 0.004
 _TURN_BYTES = 1 << 20
 _without_closers = itemgetter(slice(-len(b"}}\n")))
-_ending_of = attrgetter("ending")
-_NO_PROFILE = Profile("", "", "", ())
+_ending_of, _label_of = attrgetter("ending"), attrgetter("label")
+_message_id_of, _user_id_of = attrgetter("messageId"), attrgetter("userId")
+_NO_PROFILE = Profile("", "", "", "", ())
 
 # Records, and what tells each from a duplicate; that is empty for one that is rejected.
 Step = tuple[Records, list[str]]
@@ -195,9 +196,10 @@ class _Part(msgspec.Struct, gc=False):
         for index in notes:
             del self.notes[index + start]
         users, identities = self.users[start:stop], self.identities[start:stop]
-        if not self.admission.writes:
-            return Records(bytearray(), users, notes), identities
         events, profiles = self.events[start:stop], self.profiles[start:stop]
+        labels = list(map(_label_of, profiles))
+        if not self.admission.writes:
+            return Records(bytearray(), users, notes, labels), identities
         # Each line is two pieces: the event up to its context's last key, and an ending.
         pieces: list[bytes] = [b""] * (2 * len(events))
         pieces[::2] = map(_without_closers, split_lines(encode_lines(events)))
@@ -208,7 +210,8 @@ class _Part(msgspec.Struct, gc=False):
                 events[index], pieces[2 * index], profiles[index], notes.get(index)
             )
         self._route(events, profiles, notes)
-        return Records(bytearray().join(pieces), users, notes), identities
+        ids = list(map(_message_id_of, events)), list(map(_user_id_of, events))
+        return Records(bytearray().join(pieces), users, notes, labels, *ids), identities
 
     def _route(self, events: list[Any], profiles: list[Profile], notes: dict[int, Note]) -> None:
         """Note the accepted events that skip a destination, or that an earlier version judged."""
@@ -234,7 +237,7 @@ class _Part(msgspec.Struct, gc=False):
         where = f"event {self.first + index}: " if self.admission.call.is_batch else ""
         sent = encode(encodable(self.events[index]))
         self.notes[index] = rejected(sent, error.reason, where + error.detail)
-        self.events[index] = Envelope()
+        self.events[index] = Envelope(messageId="")
 
     def _reject_late(self, index: int, error: Rejection) -> None:
         self._reject(index, error)

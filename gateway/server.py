@@ -21,14 +21,16 @@ from gateway.admin.app import make_app
 from gateway.admin.metrics import Metrics
 from gateway.admin.status import Reporter
 from gateway.admin.token import ensure_token
-from gateway.catalog import declared, links
-from gateway.catalog.errors import Refused
+from gateway.catalog import declared, links, trackers
 from gateway.catalog.plans import compile_some
 from gateway.catalog.state import Catalog
 from gateway.config.load import Setup, load_setup
 from gateway.config.units import Address
 from gateway.delivery.dispatcher import Dispatcher
 from gateway.documents.problems import Problem, Unusable
+from gateway.entities.indexer import Indexer
+from gateway.entities.lookup import Lookup
+from gateway.errors import Refused
 from gateway.ingest.intake import Intake
 from gateway.ingest.listener import Listener
 from gateway.ingest.routes import Routes
@@ -110,7 +112,11 @@ class _Server:
         self._dispatcher = Dispatcher(store, group)
         self._intake = Intake(store, self._retention)
         self._routes = Routes(self._intake, store, setup)
-        self._reporter = Reporter(store, self._retention, self._dispatcher, catalog, setup)
+        self._indexer = Indexer(store.db.path.with_name("entities.db"), store, self._retention)
+        self._lookup = Lookup(self._indexer, store)
+        self._reporter = Reporter(
+            store, self._retention, self._dispatcher, self._indexer, catalog, setup
+        )
 
     async def start(self, stack: AsyncExitStack) -> None:
         """Start each part, leaving on `stack` how to stop them in the opposite order."""
@@ -120,19 +126,25 @@ class _Server:
         self._enforce()
         await compile_some(rule for v in catalog.in_force.values() if v for rule in v.plan.rules)
         self._store.seen.expire(self._store.clock(), sys.maxsize)  # what aged while we were down
+        stack.push_async_callback(self._indexer.db.close)
+        await self._indexer.open()
+        await stack.enter_async_context(self._lookup.db)
         await self._retention.sweep()
         for work in (
             self._store.write_forever(),
             self._retention.sweep_forever(),
             self._dispatcher.write_off_damage_forever(),
             self._save_sighted_forever(),
+            self._indexer.run_forever(),
         ):
             stack.callback(self._group.create_task(work).cancel)
         stack.push_async_callback(self._finish)
 
         token = ensure_token(Path(config.data_dir), os.environ)
         apply = partial(self._reload, force=True)
-        services = Services(catalog, self._reporter, Metrics(self._store), apply)
+        services = Services(
+            catalog, self._reporter, Metrics(self._store), self._indexer, self._lookup, apply
+        )
         admin = web.AppRunner(make_app(token, services), access_log=None, shutdown_timeout=0.5)
         public = web.ServerRunner(
             Listener(self._routes, config.keepalive_timeout),
@@ -180,6 +192,8 @@ class _Server:
         enforcements = {name: links.enforcement(catalog, name) for name in config.sources}
         catalog.in_force = {name: given.validator for name, given in enforcements.items()}
         self._intake.configure(config, enforcements)
+        self._indexer.settings = config.tracking
+        self._indexer.configure(trackers.in_force(catalog), partial(trackers.exists, catalog))
 
     async def _save_sighted_forever(self) -> None:
         while True:

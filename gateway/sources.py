@@ -12,9 +12,10 @@ from gateway.events.contexts import ANNOTATION_KEYS
 from gateway.events.envelope import Envelope
 from gateway.events.identity import is_blank
 from gateway.events.limits import MAX_NAME
-from gateway.events.record import EVENT_TYPES, Rejection
+from gateway.events.record import EVENT_TYPES, Rejection, label
 from gateway.validation.settings import Policy, Settings
 from gateway.validation.validator import Judge, Validator, pinned_versions
+from gateway.validation.violations import clip
 
 _MAX_PROFILES = 10_000
 _NONE = Raw(b"[]")
@@ -27,6 +28,7 @@ class Profile(msgspec.Struct, frozen=True, gc=False):
     type: str
     name: str
     scope: str  # this and a messageId tell an event from any other
+    label: str  # for its records
     withheld: tuple[str, ...]  # by the destinations' filters
     needs_note: bool = False  # for that, or for `earlier_version`
     policy: Policy = Policy()
@@ -114,9 +116,9 @@ class Source:
         self, kind: str, name: str, validator: Validator | None, event_version: int | None = None
     ) -> Profile:
         scope = f"{self.name}\n{kind}\n{len(name)}\n{name}"
-        withheld = self.router.filtered(kind, name)
+        withheld, its_label = self.router.filtered(kind, name), label(kind, clip(name))
         if validator is None or (policy := self._policies.get(kind)) is None:
-            return Profile(kind, name, scope, withheld, bool(withheld))
+            return Profile(kind, name, scope, its_label, withheld, bool(withheld))
         shortcut, judge = validator.rule_for(kind, name, event_version)
         decode, section = (shortcut.decode, shortcut.section) if shortcut else (None, "")
         plan, annotation, ending = validator.plan, None, _ENDING
@@ -128,6 +130,7 @@ class Source:
             kind,
             name,
             scope,
+            its_label,
             withheld,
             bool(withheld) or earlier is not None,
             policy,

@@ -11,6 +11,8 @@ from gateway.admin.metrics import Metrics
 from gateway.admin.status import Reporter
 from gateway.catalog import model
 from gateway.catalog.state import Catalog
+from gateway.entities.indexer import Indexer
+from gateway.entities.lookup import Lookup
 
 T = TypeVar("T")
 
@@ -20,6 +22,8 @@ class Services:
     catalog: Catalog
     reporter: Reporter
     metrics: Metrics
+    tracking: Indexer
+    lookup: Lookup
     apply_config: Callable[[], Awaitable[None]]
 
 

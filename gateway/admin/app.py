@@ -8,6 +8,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from gateway import errors
 from gateway.admin import (
     entity_routes,
     entry_routes,
@@ -18,7 +19,7 @@ from gateway.admin import (
     tracker_routes,
 )
 from gateway.admin.api import Call, Error, File, Operation, Services
-from gateway.catalog import errors, tokens
+from gateway.catalog import tokens
 from gateway.catalog.model import ROLES
 from gateway.config.trackers import Tracker
 from gateway.documents.document import MAX_BYTES

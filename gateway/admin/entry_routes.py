@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from gateway.admin.api import Api, Call, Page, Paging, Searching, page, widened
 from gateway.catalog import entries, model, schemas, trees
-from gateway.catalog.errors import check_revision
 from gateway.catalog.state import Catalog, Edit, Table
+from gateway.errors import check_revision
 
 api = Api()
 

@@ -36,6 +36,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         ledger = self._ledger
         sources, destinations, disk = ledger["sources"], ledger["destinations"], ledger["disk"]
+        entities = ledger["entities"]
         stores = {name: ledger[name] for name in ("history", "quarantine", "dead_letters")}
         yield _counter("events", "Events received.", _grid(sources, OUTCOMES), "source", "outcome")
         yield _counter(
@@ -90,6 +91,7 @@ class Metrics(Collector):
             ("quarantined_events", "Events in quarantine.", ledger["quarantine"]["events"]),
             ("disk_used_bytes", "Size of the store.", disk["used_bytes"]),
             ("disk_limit_bytes", "Size that the store may reach.", disk["limit_bytes"]),
+            ("unindexed_events", "Events that a lookup cannot see yet.", entities["behind"]),
             ("wal_bytes", "Size of the write-ahead file.", disk["wal_bytes"]),
             ("storage_up", "Whether the last commit worked.", not disk["error"]),
             ("config_valid", "Whether the last reload worked.", not ledger["reload_error"]),

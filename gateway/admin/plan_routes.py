@@ -12,10 +12,10 @@ from gateway.admin import plan_views as views
 from gateway.admin.api import Api, Call, File, Page, Paging, page
 from gateway.admin.plan_views import PlanWithEvents
 from gateway.catalog import model, plan_events, plans
-from gateway.catalog.errors import missing
 from gateway.catalog.offload import offload
 from gateway.catalog.register import new_id
 from gateway.catalog.state import Edit
+from gateway.errors import missing
 from gateway.plans import presets
 from gateway.plans.diff import diff_plans
 from gateway.plans.export import export_plan

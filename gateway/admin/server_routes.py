@@ -4,7 +4,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gateway.admin.api import Api, Call, File, Page, Paging, page
 from gateway.catalog import model, tokens
-from gateway.catalog.errors import missing
+from gateway.errors import missing
 
 api = Api()
 

@@ -6,6 +6,7 @@ from typing import Any
 from gateway.catalog.state import Catalog
 from gateway.config.load import Setup
 from gateway.delivery.dispatcher import Dispatcher
+from gateway.entities.indexer import Indexer
 from gateway.events.times import format_time
 from gateway.store.ledger import OUTCOMES
 from gateway.store.log import Log
@@ -20,6 +21,7 @@ class Reporter:
     store: Log
     retention: Retention
     dispatcher: Dispatcher
+    indexer: Indexer
     catalog: Catalog
     setup: Setup
     reload_error: str = ""
@@ -48,6 +50,12 @@ class Reporter:
                 "since": None if oldest is None else format_time(oldest),
                 "seconds": 0 if oldest is None else max(0, now - oldest) // 1000,
                 **self._counts("log", "expired", "evicted"),
+            },
+            "entities": {
+                "bytes": self.indexer.size,
+                "behind": self.indexer.behind,
+                "evicted": self.indexer.state.evicted,
+                "error": self.indexer.failure or None,
             },
             "disk": {
                 "used_bytes": self.retention.used,

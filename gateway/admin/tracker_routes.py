@@ -2,13 +2,13 @@
 
 from gateway.admin.api import Api, Call, Page, Paging, page, widened
 from gateway.catalog import model, trackers
-from gateway.catalog.errors import Conflict, check_revision, missing
 from gateway.catalog.tagged import PREFIX, tagged
 from gateway.config.load import check_tracker
 from gateway.config.trackers import Tagged, Tracker
 from gateway.documents.document import Document
 from gateway.documents.shapes import read_shape
 from gateway.entities.model import Fill
+from gateway.errors import Conflict, check_revision, missing
 
 api = Api()
 

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from gateway.catalog import model, plans
-from gateway.catalog.errors import check_revision, missing
 from gateway.catalog.state import Catalog, Edit
+from gateway.errors import check_revision, missing
 from gateway.events.times import format_time
 from gateway.sources import Enforcement
 from gateway.validation.settings import Settings

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
-from gateway.catalog.errors import Invalid
 from gateway.documents.problems import Problem, Unusable
+from gateway.errors import Invalid
 
 P = ParamSpec("P")
 T = TypeVar("T")

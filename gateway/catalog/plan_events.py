@@ -7,8 +7,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from gateway.catalog import model, plans, schemas, trees
-from gateway.catalog.errors import Invalid, Missing
-from gateway.catalog.state import Catalog, Edit, in_slices
+from gateway.catalog.state import Catalog, Edit
+from gateway.errors import Invalid, Missing
+from gateway.pacing import in_slices
 from gateway.plans import presets, sections
 from gateway.validation.dialect import is_open
 from gateway.validation.model import Plan, Rule, Schema, Section, newest, rules_by_event

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from gateway.catalog import model
-from gateway.catalog.errors import Conflict, Invalid, Stale, check_revision
 from gateway.catalog.register import new_id, register
-from gateway.catalog.state import Catalog, Edit, in_slices, pack_rule_ids, rule_ids, rule_key
+from gateway.catalog.state import Catalog, Edit, pack_rule_ids, rule_ids, rule_key
 from gateway.catalog.tagged import tags_of
+from gateway.errors import Conflict, Invalid, Stale, check_revision
+from gateway.pacing import in_slices
 from gateway.plans.diff import Change, diff_plans
 from gateway.validation.dialect import find_problems
 from gateway.validation.model import Plan, Rule

@@ -2,7 +2,6 @@
 
 import asyncio
 import struct
-import time
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -11,17 +10,15 @@ import msgspec
 from xxhash import xxh3_128_digest
 
 from gateway.catalog import model, schemas
-from gateway.catalog.errors import missing
+from gateway.errors import missing
 from gateway.events.times import format_time
+from gateway.pacing import in_slices
 from gateway.store.objects import Objects
 from gateway.validation.model import Plan, Rule
 from gateway.validation.validator import Validator
 
 T = TypeVar("T", bound=model.Stored)
-Item = TypeVar("Item")
 
-_SLICE_SECONDS = 0.002
-_LONGEST_REST = 0.05
 _MAX_REPORTED = 50_000  # names that are in no catalog
 
 
@@ -218,13 +215,3 @@ def rule_ids(version: model.Version) -> list[str]:
 
 def pack_rule_ids(ids: list[str]) -> bytes:
     return struct.pack(f"<{len(ids)}I", *map(int, ids))
-
-
-async def in_slices(items: Iterable[Item]) -> AsyncIterator[Item]:
-    """Rests as long as it has worked, every few milliseconds, so that ingest keeps half a core."""
-    started = time.perf_counter()
-    for item in items:
-        yield item
-        if (worked := time.perf_counter() - started) > _SLICE_SECONDS:
-            await asyncio.sleep(min(worked, _LONGEST_REST))
-            started = time.perf_counter()

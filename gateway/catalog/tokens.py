@@ -5,8 +5,8 @@ import re
 import secrets
 
 from gateway.catalog import model
-from gateway.catalog.errors import Conflict, Invalid, missing
 from gateway.catalog.state import Edit
+from gateway.errors import Conflict, Invalid, missing
 
 FIRST = "admin"  # the name of the token in the environment or the data folder
 _NAME = re.compile(r"\w[\w .@+-]{0,63}")

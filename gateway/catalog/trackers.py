@@ -3,10 +3,10 @@
 import msgspec
 
 from gateway.catalog import model
-from gateway.catalog.errors import Conflict
 from gateway.catalog.state import Catalog, Edit
 from gateway.catalog.tagged import PREFIX, tagged
 from gateway.config.trackers import DEFAULT, DEFAULT_NAME, Tagged, Tracker
+from gateway.errors import Conflict
 
 _DEFAULT = model.StoredTracker(id=DEFAULT_NAME, name=DEFAULT_NAME, tracker=DEFAULT)
 

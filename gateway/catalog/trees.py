@@ -6,10 +6,10 @@ from typing import Any, Literal
 import msgspec
 
 from gateway.catalog import model, schemas
-from gateway.catalog.errors import Invalid
 from gateway.catalog.register import notes_of
 from gateway.catalog.state import Catalog
 from gateway.documents.problems import choose_from
+from gateway.errors import Invalid
 from gateway.validation.authority import VARIANT
 from gateway.validation.dialect import CLOSERS, TYPES, find_problems, is_open, types_of
 from gateway.validation.model import Rule, Schema

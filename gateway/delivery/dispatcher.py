@@ -21,6 +21,7 @@ from gateway.delivery.rewrite import without_annotation
 from gateway.delivery.webhook import Webhook
 from gateway.logs import log
 from gateway.store.database import StorageError
+from gateway.store.history import Mishap
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
@@ -138,6 +139,8 @@ class Dispatcher:
                 pending = self._log.ledger.pending(name)
                 self._log.progress.counts["destination", name, "discarded"] += pending
                 self._log.progress.marks[LaneId(name)] = Mark(self._log.head)
+                mishap = Mishap(name, 0, self._log.head - 1, self._log.clock(), "discarded", "", ())
+                self._log.progress.mishaps.append(mishap)
                 await self._log.save()
             finally:
                 if running:

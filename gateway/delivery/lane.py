@@ -11,6 +11,7 @@ from gateway.events.record import ACCEPTED
 from gateway.store.blocks import Block, Copy
 from gateway.store.commit import DeadLetter
 from gateway.store.database import StorageError
+from gateway.store.history import Mishap
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
@@ -142,6 +143,8 @@ class Lane:
         copy = Copy(bytes(event.lines.rstrip()), event.users[0])
         letter = DeadLetter(self.id.destination, event.source, event.first, copy, reason)
         self._log.progress.dead_letters.append(letter)
+        extent = (self.id.destination, event.first, event.first)
+        self._log.progress.mishaps.append(Mishap(*extent, self._log.clock(), "dead", reason))
         self._settle([event], "dead")
 
     def _settle(self, spans: list[Span], fate: str) -> None:

@@ -26,9 +26,7 @@ Sent = tuple[int, str, str, bytes]  # an index, a type, a name and the event as 
 _Row = tuple[tuple[int, str], ...]  # the parts of a joined value, each with its position
 
 
-class Finding(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """This is stored, so new fields go at the end."""
-
+class Finding(msgspec.Struct, gc=False):
     index: int
     value: str
     destination: str = ""
@@ -67,7 +65,7 @@ class Reader:
     def applies(self, source: str, kind: str, name: str) -> bool:
         """`name` is a track call's event or a page's name."""
         if self._places is not None:
-            return _place(source, kind, name) in self._places
+            return self._search_at(source, kind, name) is not None
         if not self._tracker.enabled or source not in (self._tracker.sources or (source,)):
             return False
         return selected(kind, name, self._include, Selection())
@@ -76,8 +74,8 @@ class Reader:
         self, source: str, events: Sequence[Sent], about: Callable[[int], About]
     ) -> list[Finding]:
         """The findings in events that this applies to, in their order."""
-        if (places := self._places) is not None:
-            runs = groupby(events, lambda sent: places.get(_place(source, sent[1], sent[2])))
+        if self._places is not None:
+            runs = groupby(events, lambda sent: self._search_at(source, sent[1], sent[2]))
             return [found for search, run in runs if search for found in search.findings(run)]
         if self._is_plain:
             return self._search.findings(events)
@@ -86,6 +84,11 @@ class Reader:
             if values := self._search.values(event):
                 findings += self._judge(source, index, event, values, about)
         return findings
+
+    def _search_at(self, source: str, kind: str, name: str) -> "_Search | None":
+        """The place without a name is for every such event that has none of its own."""
+        places = self._places or {}
+        return places.get((source, kind, name)) or places.get((source, kind, ""))
 
     def _judge(
         self,
@@ -178,10 +181,6 @@ class _Search:
                 part.replace("\\", "\\\\").replace(mark, "\\" + mark) for _, part in sorted(row)
             )
             yield self._separator.join(parts)
-
-
-def _place(source: str, kind: str, name: str) -> tuple[str, str, str]:
-    return source, kind, name if kind == "track" else ""
 
 
 def _places(tagged: Tagged) -> dict[tuple[str, str, str], _Search]:

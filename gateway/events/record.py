@@ -1,7 +1,7 @@
 """What the log keeps of events. The order of fields is the stored format: only ever append."""
 
 import io
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 import msgspec
 
@@ -12,6 +12,7 @@ ACCEPTED: Final = "accepted"
 DROPPED: Final = "dropped"  # by a plan's settings
 REJECTED: Final = "rejected"  # malformed
 Outcome = Literal["accepted", "dropped", "rejected"]
+Verdict = Literal["valid", "violating", "unvalidated", "dropped", "rejected"]
 
 
 class Note(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -35,6 +36,10 @@ class Records(msgspec.Struct, array_like=True, gc=False):
     lines: bytearray = bytearray()
     users: list[str] = []  # userId, else anonymousId: what delivery keeps in order
     notes: dict[int, Note] = {}  # by index
+    labels: list[str] = []  # see `label`; empty for a rejected event
+    # Not stored, since the lines have them. They spare followers that keep up from parsing.
+    message_ids: list[str] = []
+    user_ids: list[Any] = []  # as in the event, so perhaps none
 
     def payloads(self) -> list[bytes]:
         return split_lines(self.lines)
@@ -45,6 +50,9 @@ class Records(msgspec.Struct, array_like=True, gc=False):
             self.notes.update({index + shift: note for index, note in later.notes.items()})
         self.lines += later.lines
         self.users += later.users
+        self.labels += later.labels
+        self.message_ids += later.message_ids
+        self.user_ids += later.user_ids
 
     def select(self, indices: list[int]) -> "Records":
         payloads = self.payloads()
@@ -52,7 +60,29 @@ class Records(msgspec.Struct, array_like=True, gc=False):
             bytearray().join([payloads[index] for index in indices]),
             [self.users[index] for index in indices],
             {new: self.notes[old] for new, old in enumerate(indices) if old in self.notes},
+            *(
+                column and [column[index] for index in indices]
+                for column in (self.labels, self.message_ids, self.user_ids)
+            ),
         )
+
+
+def label(kind: str, name: str) -> str:
+    """An event's type and name as one text."""
+    return f"{kind} {name}"
+
+
+def split_label(text: str) -> tuple[str, str]:
+    kind, _, name = text.partition(" ")
+    return kind, name
+
+
+def verdict_of(note: Note | None, kind: str, has_plan: bool) -> Verdict:
+    if note and note.outcome != ACCEPTED:
+        return note.outcome
+    if note and note.violations:
+        return "violating"
+    return "valid" if has_plan and kind != "alias" else "unvalidated"
 
 
 def split_lines(lines: bytes | bytearray) -> list[bytes]:

@@ -173,9 +173,8 @@ class Intake:
         if entrance is None and (key := find_write_key(body)) in self._entrances:
             entrance = self.enter(key)
         if entrance is not None:
-            records = Records(
-                bytearray(b"\n"), [""], {0: rejected(body, error.code, error.message)}
-            )
+            notes = {0: rejected(body, error.code, error.message)}
+            records = Records(bytearray(b"\n"), [""], notes, [""], [""], [""])
             request = Request(self._request_ids(now, 1), now, 1)
             if not await self._log.append(entrance.route, request, records, [""]):
                 raise cannot_store()

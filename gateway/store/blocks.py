@@ -1,5 +1,7 @@
 """A block of the log: consecutive events of one source, as zstd-compressed MessagePack."""
 
+from collections.abc import Mapping
+
 import msgspec
 import xxhash
 import zstandard
@@ -43,6 +45,19 @@ class Block(msgspec.Struct, array_like=True):
     def end(self) -> int:
         return self.first + len(self.records.users)
 
+    def request_of(self, index: int) -> Request:
+        for request in self.requests:
+            if (index := index - request.count) < 0:
+                break
+        return request
+
+    def as_sent(self, rejected: Mapping[int, Note]) -> list[bytes]:
+        """Each event before settings omitted anything. `rejected` has the notes from quarantine."""
+        payloads = self.records.payloads()
+        for index, note in self.records.notes.items():
+            payloads[index] = rejected.get(self.first + index, note).original or payloads[index]
+        return payloads
+
 
 class Copy(msgspec.Struct, array_like=True):
     """An event in quarantine, or a dead letter."""
@@ -62,14 +77,20 @@ class Packer:
             1, hash_log=12, min_match=7, write_checksum=1
         )
         self._compress = zstandard.ZstdCompressor(compression_params=options).compress
-        self._decompress = zstandard.ZstdDecompressor().decompress
+        self.inflate = zstandard.ZstdDecompressor().decompress
         self._encode = msgspec.msgpack.Encoder().encode_into
         self._buffer = bytearray()
         self._decode = msgspec.msgpack.Decoder(Block).decode
 
-    def pack(self, value: Block | Copy) -> bytes:
+    def pack(self, value: object) -> bytes:
+        if isinstance(value, Block):
+            kept = msgspec.structs.replace(value.records, message_ids=[], user_ids=[])
+            value = Block(value.first, value.route, value.requests, kept)
         self._encode(value, self._buffer)
         return self._compress(self._buffer)
 
     def unpack(self, body: bytes) -> Block:
-        return self._decode(self._decompress(body))
+        return self._decode(self.inflate(body))
+
+    def unpack_copy(self, body: bytes) -> Copy:
+        return msgspec.msgpack.decode(self.inflate(body), type=Copy)

@@ -12,6 +12,7 @@ from gateway.events.record import ACCEPTED, REJECTED, Note, Records
 from gateway.store.blocks import Block, Copy, Packer, Request, Route
 from gateway.store.database import transaction
 from gateway.store.dedup import Chunk
+from gateway.store.history import Mishap, write_mishap
 from gateway.store.ledger import OFFSETS, Counts, add_counts
 from gateway.store.marks import LaneId, Mark
 
@@ -35,6 +36,7 @@ class Progress:
     marks: dict[LaneId, Mark] = field(default_factory=dict)
     counts: Counts = field(default_factory=Counter)
     dead_letters: list[DeadLetter] = field(default_factory=list)
+    mishaps: list[Mishap] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.marks or self.counts)
@@ -44,6 +46,7 @@ class Progress:
             self.marks | later.marks,
             self.counts + later.counts,
             self.dead_letters + later.dead_letters,
+            self.mishaps + later.mishaps,
         )
 
 
@@ -125,6 +128,8 @@ class Commit:
             if seen := self._seen:
                 db.execute("REPLACE INTO seen VALUES (?, ?, ?)", (seen.id, seen.at, seen.keys))
             self._write_copies(db, packer)
+            for mishap in self._progress.mishaps:
+                write_mishap(db, mishap)
             self._write_marks(db)
             add_counts(db, self.counts)
         copies = self.counts["quarantine", "", "bytes"] + self.counts["dead_letters", "", "bytes"]
@@ -159,6 +164,6 @@ class Commit:
                 (*key, mark.cursor, mark.claimed, ahead),
             )
             db.execute(
-                "REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?)",
-                (self._now // 1000, *key, mark.cursor),
+                "REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (self._now // 1000, *key, mark.cursor, self._now),
             )

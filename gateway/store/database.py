@@ -33,13 +33,43 @@ class Database(aiosqlite.Connection):
     cannot leave it half done.
     """
 
-    def __init__(self, path: Path, migrations: Sequence[str] | None = None) -> None:
-        """Without `migrations` it is the log, which is salvaged if it is damaged."""
+    def __init__(
+        self,
+        path: Path,
+        migrations: Sequence[str] | None = None,
+        disposable: bool = False,
+        read_only: bool = False,
+    ) -> None:
+        """Without `migrations` it is the log, which is salvaged if it is damaged.
+
+        A `disposable` file is made from the log, so if it is damaged a new one takes its place.
+        """
         # The first `run` opens the file: aiosqlite's thread outlives a connect that fails.
         super().__init__(lambda: sqlite3.connect(":memory:"), iter_chunk_size=64)
         self.path, self._migrations = path, migrations
+        self._disposable, self._read_only = disposable, read_only
         self.was_damaged = False  # whoever acts on that resets it
         self._is_open = False  # also from finding damage until a salvage has worked
+        self._inode = 0
+
+    def _reopen(self) -> None:
+        self._conn.close()
+        if self._read_only:
+            self._inode, self._connection = self.path.stat().st_ino, open_to_read(self.path)
+        elif self._migrations:
+            self._connection = _open(self.path, self._migrations)
+        else:
+            self._connection = _open_or_salvage(self.path)
+        self._is_open = True
+
+    def _set_aside(self) -> None:
+        self._is_open, self.was_damaged = False, True
+        self._conn.close()
+        if self._disposable:
+            _move(self.path, kept := self.path.with_name(f"{self.path.name}.damaged"))
+            log.error("a file was damaged, and is rebuilt from the log", kept_as=str(kept))
+        else:
+            _move(self.path, _salvage_path(self.path))
 
     async def run(
         self,
@@ -48,18 +78,16 @@ class Database(aiosqlite.Connection):
         **kwargs: P.kwargs,
     ) -> T:
         def guarded() -> T:
-            if not self._is_open:
-                self._conn.close()
-                path, steps = self.path, self._migrations
-                self._connection = _open(path, steps) if steps else _open_or_salvage(path)
-                self._is_open = True
             try:
+                if not self._is_open or (
+                    self._read_only and self.path.stat().st_ino != self._inode
+                ):
+                    self._reopen()
                 return work(self._conn, *args, **kwargs)
             except sqlite3.DatabaseError as error:
-                if _is_damage(error) and not self._migrations:
-                    self._is_open, self.was_damaged = False, True
-                    self._conn.close()
-                    _move(self.path, _salvage_path(self.path))
+                is_log = not (self._migrations or self._read_only)
+                if _is_damage(error) and (self._disposable or (is_log and self._is_open)):
+                    self._set_aside()
                 raise
 
         try:
@@ -78,6 +106,20 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
     finally:
         if db.in_transaction:
             db.execute("ROLLBACK")
+
+
+@contextmanager
+def snapshot(db: sqlite3.Connection) -> Iterator[None]:
+    """Queries within it all see the same commit."""
+    db.execute("BEGIN")
+    try:
+        yield
+    finally:
+        db.rollback()
+
+
+def open_to_read(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
 
 
 def has_wal_race() -> bool:

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from gateway.events.record import Records
+from gateway.events.record import REJECTED, Note, Records
 from gateway.logs import Throttle, log
 from gateway.store import reading
-from gateway.store.blocks import Block, Packer, Request, Route
+from gateway.store.blocks import Block, Copy, Packer, Request, Route
 from gateway.store.commit import Arrivals, Commit, Progress
 from gateway.store.database import Database, StorageError
 from gateway.store.dedup import SeenEvents
@@ -185,28 +185,60 @@ class Log:
     def floor(self, destination: str, source: str) -> int:
         return floor(self.marks.items(), destination, source)
 
-    async def read(self, lane: LaneId, start: int) -> tuple[list[Block], int]:
-        """A page of the blocks for `lane` that reach `start`, and the offset to go on from."""
+    def needed_from(self) -> dict[Route, int]:
+        """For each route, the first offset that some destination has still to settle."""
+        behind = {name for name in self.ledger.names("destination") if self.ledger.pending(name)}
+        return {
+            route: min(
+                (self.floor(name, route.source) for name in route.destinations if name in behind),
+                default=self.head,
+            )
+            for route in self.routes
+        }
+
+    async def read(
+        self, lane: LaneId | None, start: int, stop: int | None = None
+    ) -> tuple[list[Block], int]:
+        """A page of the blocks whose last offset is in a range, and the offset to go on from.
+
+        With a `lane`, only those that it carries.
+        """
         if start >= self.head:
             return [], start
-        if self._tail and self._tail[0].first <= start:
+        if stop is None and self._tail and self._tail[0].first <= start:
             return self._read_tail(lane, start)
-        routes = self.routes_to(lane.destination, lane.source)
+        routes = self.routes_to(lane.destination, lane.source) if lane else list(self.routes)
         blocks, end, damage = await self.db.run(
-            reading.read_blocks, self._packer, routes, start, self.head
+            reading.read_blocks, self._packer, routes, start, self.head if stop is None else stop
         )
         self.ledger.counts.update(damage)
         return blocks, end
 
-    def _read_tail(self, lane: LaneId, start: int) -> tuple[list[Block], int]:
+    def _read_tail(self, lane: LaneId | None, start: int) -> tuple[list[Block], int]:
         blocks = []
         for block in reversed(self._tail):
             if block.end <= start:
                 break
             route = block.route
-            if lane.destination in route.destinations and lane.source in ("", route.source):
+            if lane is None or (
+                lane.destination in route.destinations and lane.source in ("", route.source)
+            ):
                 blocks.append(block)
         return blocks[::-1], self.head
+
+    async def rejected_in(self, blocks: list[Block]) -> dict[int, Note]:
+        """By offset, the whole notes of these blocks' rejected events, which quarantine holds."""
+        offsets = [
+            block.first + index
+            for block in blocks
+            for index, note in block.records.notes.items()
+            if note.outcome == REJECTED
+        ]
+        copies = await self.db.run(reading.read_copies, self._packer, offsets) if offsets else {}
+        return {offset: copy.note for offset, copy in copies.items() if copy.note}
+
+    async def event(self, offset: int) -> tuple[str, Copy] | None:
+        return await self.db.run(reading.read_event, self._packer, offset)
 
     async def oldest(self, destination: str | None = None) -> int | None:
         """When the oldest event was stored: of all, or of those that `destination` still needs."""

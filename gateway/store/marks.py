@@ -16,7 +16,7 @@ class LaneId(msgspec.Struct, frozen=True, array_like=True):
         return self.source in ("", source) and crc32(user.encode()) % self.lanes == self.lane
 
 
-class Mark(msgspec.Struct, frozen=True):
+class Mark(msgspec.Struct, frozen=True, array_like=True):
     cursor: int = 0  # the lane's events below this offset are settled
     claimed: int = 0  # batches were cut from the events below this one
     ahead: frozenset[int] = frozenset()  # settled out of turn

@@ -7,8 +7,9 @@ from contextlib import suppress
 import msgspec
 
 from gateway.logs import log
-from gateway.store.blocks import UNREADABLE, Block, Packer, Route
+from gateway.store.blocks import UNREADABLE, Block, Copy, Packer, Route
 from gateway.store.database import transaction
+from gateway.store.history import Mishap, write_mishap
 from gateway.store.ledger import Counts, add_counts
 from gateway.store.marks import LaneId, Mark
 
@@ -75,16 +76,64 @@ def read_blocks(
             blocks.append(packer.unpack(body))
             size += blocks[-1].size
         except UNREADABLE:
-            damage += _set_aside(db, last)
+            damage += _set_aside(db, last, routes)
         if size >= PAGE_BYTES or number == _PAGE_BLOCKS:
             return blocks, last + 1, damage
     return blocks, head, damage
 
 
-def _set_aside(db: sqlite3.Connection, last: int) -> Counts:
+def read_copies(db: sqlite3.Connection, packer: Packer, offsets: list[int]) -> dict[int, Copy]:
+    """Those of these events that quarantine still holds."""
+    query = "SELECT id, record FROM quarantine WHERE id IN (SELECT value FROM json_each(?))"
+    copies = {}
+    for offset, record in db.execute(query, (msgspec.json.encode(offsets).decode(),)):
+        with suppress(*UNREADABLE):
+            copies[offset] = packer.unpack_copy(record)
+    return copies
+
+
+def read_event(db: sqlite3.Connection, packer: Packer, offset: int) -> tuple[str, Copy] | None:
+    """An event's source and all that is known of it, from quarantine or the log."""
+    if copy := read_copies(db, packer, [offset]).get(offset):
+        return db.execute("SELECT source FROM quarantine WHERE id = ?", (offset,)).fetchone()[
+            0
+        ], copy
+    query = "SELECT first, body FROM blocks WHERE last >= ? ORDER BY last LIMIT 1"
+    for first, body in db.execute(query, (offset,)).fetchall():
+        with suppress(*UNREADABLE):
+            block, index = packer.unpack(body), offset - first
+            records = block.records
+            if index >= 0 and (payload := records.payloads()[index].rstrip()):
+                about = (records.users[index], records.notes.get(index), block.request_of(index))
+                return block.route.source, Copy(payload, *about)
+    return None
+
+
+def held(db: sqlite3.Connection, offsets: list[int]) -> tuple[set[int], set[int]]:
+    """Those of these events that the log still holds, and those that quarantine does."""
+    query = """
+        SELECT json_array(
+            json_group_array(value) FILTER (WHERE
+                (SELECT first FROM blocks WHERE last >= value ORDER BY last LIMIT 1) <= value),
+            json_group_array(value) FILTER (WHERE value IN (SELECT id FROM quarantine))
+        ) FROM json_each(?)
+    """
+    (text,) = db.execute(query, (msgspec.json.encode(offsets).decode(),)).fetchone()
+    return msgspec.json.decode(text, type=tuple[set[int], set[int]])
+
+
+def start_of_blocks(db: sqlite3.Connection, head: int) -> int:
+    query = "SELECT coalesce((SELECT first FROM blocks ORDER BY last LIMIT 1), ?)"
+    return int(db.execute(query, (head,)).fetchone()[0])
+
+
+def _set_aside(db: sqlite3.Connection, last: int, routes: list[Route]) -> Counts:
     with transaction(db):
         db.execute("REPLACE INTO damaged SELECT * FROM blocks WHERE last = ?", (last,))
-        (first,) = db.execute("SELECT first FROM blocks WHERE last = ?", (last,)).fetchone()
+        query = "SELECT first, route, at FROM blocks WHERE last = ?"
+        first, route, at = db.execute(query, (last,)).fetchone()
+        for name in next(r.destinations for r in routes if r.id == route):
+            write_mishap(db, Mishap(name, first, last, at, "dead", "its block was damaged", ()))
         db.execute("DELETE FROM blocks WHERE last = ?", (last,))
         counts = Counter({("store", "", "damaged_events"): last - first + 1})
         add_counts(db, counts)

@@ -5,11 +5,11 @@ import shutil
 from collections import deque
 from collections.abc import Awaitable
 from contextlib import suppress
+from typing import Protocol
 
 from gateway.config.model import Config
 from gateway.logs import Throttle, log
 from gateway.store import trimming
-from gateway.store.blocks import Route
 from gateway.store.database import StorageError
 from gateway.store.dedup import KEY_BYTES
 from gateway.store.ledger import Counts
@@ -24,19 +24,34 @@ _HOLD_FEEDERS = 0.85  # the sources of the largest backlogs wait above this
 _HOLD_BACKLOGS = 0.90  # those of any backlog
 _HOLD_ALL = 0.95
 
+_COPY_TABLES = ("quarantine", "dead_letters")
 _MAX_WAL = 32 << 20
 _HEADROOM = 256 << 20  # of the file system, left free so that a backlog can still drain
 _TREND_SECONDS = 300
 
 
+class Follower(Protocol):
+    """Keeps a file of its own, made from the log."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def needs_offset(self) -> int: ...
+
+    @property
+    def needs_history_since(self) -> int: ...
+
+
 class Retention:
     def __init__(self, store: Log, config: Config) -> None:
         self._log = store
+        self.followers: list[Follower] = []
         self.used = 0  # bytes; an estimate between sweeps
         self.limit = 0  # `max_disk`, or less if the file system is short of space
         self._swept = 0  # `used` after the last sweep
         self._held: frozenset[str] = frozenset()
-        self._wal_limit = 0
+        self.wal_limit = 0
         self._trend: deque[tuple[int, int]] = deque(maxlen=_TREND_SECONDS)
         self._wake = asyncio.Event()
         self._throttle = Throttle()
@@ -54,7 +69,8 @@ class Retention:
 
     @property
     def full(self) -> bool:
-        return self.used >= self.limit * _HOLD_ALL
+        nearly = self.limit * _HOLD_ALL
+        return self.used >= nearly and (self.used >= self.limit or self._lasting() >= nearly)
 
     @property
     def held_sources(self) -> list[str]:
@@ -104,49 +120,50 @@ class Retention:
         """Updates `used` and `limit`, and returns the bytes of free pages."""
         db = self._log.db
         self.used, spare = await db.run(trimming.measure)
+        self.used += sum(follower.size for follower in self.followers)
         disk = shutil.disk_usage(db.path.parent)
         ours = self.used + spare + trimming.wal_bytes(db.path)
         room = ours + disk.free - min(_HEADROOM, disk.total // 10)
         self.limit = int(max(1, min(self._config.max_disk, room)))
         wal_limit = int(min(_MAX_WAL, max(64 << 10, self.limit * _WAL)))
-        if abs(wal_limit - self._wal_limit) > wal_limit // 8:
+        if abs(wal_limit - self.wal_limit) > wal_limit // 8:
             await db.run(trimming.limit_wal, wal_limit)
-            self._wal_limit = wal_limit
+            self.wal_limit = wal_limit
         return spare
 
     async def _trim(self) -> None:
-        db, counts = self._log.db, self._log.ledger.counts
-        expired = self._log.clock() - int(self._config.retention * 1000)
-        for table in ("quarantine", "dead_letters"):
-            while True:
-                excess = counts[table, "", "bytes"] - int(self.limit * _COPIES)
-                if not await self._count(db.run(trimming.trim_copies, table, expired, excess)):
-                    break
-        while await db.run(trimming.trim_bookkeeping, self._log.seen.oldest_id, expired):
-            pass
-        await self._measure()
+        """In rounds of one step each, so that a flood of one kind cannot starve the others."""
+        store, counts = self._log, self._log.ledger.counts
         while True:
-            excess = self.used - int(self.limit * _EVICT)
-            if not await self._count(db.run(trimming.trim_blocks, self._pins(), expired, excess)):
-                break
+            expired, went = store.clock() - int(self._config.retention * 1000), False
+            for table in _COPY_TABLES:
+                excess = counts[table, "", "bytes"] - int(self.limit * _COPIES)
+                went |= await self._count(
+                    store.db.run(trimming.trim_copies, table, expired, excess)
+                )
+            needed = min((f.needs_history_since for f in self.followers), default=store.clock())
+            oldest_seen = store.seen.oldest_id
+            went |= await store.db.run(trimming.trim_bookkeeping, oldest_seen, expired, needed)
             await self._measure()
+            unread = min((f.needs_offset for f in self.followers), default=store.head)
+            pins = {route: min(pin, unread) for route, pin in store.needed_from().items()}
+            excess = self._lasting() - int(self.limit * _EVICT)
+            went |= await self._count(store.db.run(trimming.trim_blocks, pins, expired, excess))
+            if not went:
+                return
+            await self._measure()
+            self._hold_sources()
+
+    def _lasting(self) -> int:
+        """`used`, without the copies that are over their share and so are about to go."""
+        counts, share = self._log.ledger.counts, int(self.limit * _COPIES)
+        return self.used - sum(max(0, counts[table, "", "bytes"] - share) for table in _COPY_TABLES)
 
     async def _count(self, step: Awaitable[Counts]) -> bool:
         counts = await step
         self._log.ledger.counts.update(counts)
+        self.used += sum(counts[table, "", "bytes"] for table in _COPY_TABLES)
         return bool(counts)
-
-    def _pins(self) -> dict[Route, int]:
-        """For each route, the first offset that some destination still needs."""
-        store = self._log
-        behind = {name for name in store.ledger.names("destination") if store.ledger.pending(name)}
-        return {
-            route: min(
-                (store.floor(name, route.source) for name in route.destinations if name in behind),
-                default=store.head,
-            )
-            for route in store.routes
-        }
 
     async def _give_back(self) -> None:
         db, shrunk = self._log.db, False
@@ -154,14 +171,14 @@ class Retention:
         while (spare := await self._measure()) > max(self.used // 50, 32 << 10):
             await db.run(trimming.shrink, spare)
             shrunk = True
-        if shrunk or trimming.wal_bytes(db.path) > 2 * self._wal_limit:
+        if shrunk or trimming.wal_bytes(db.path) > 2 * self.wal_limit:
             await db.run(trimming.empty_wal)
 
     def _hold_sources(self) -> None:
         ledger, held = self._log.ledger, frozenset[str]()
-        if self.used >= self.limit * _HOLD_FEEDERS:
+        if (used := self._lasting()) >= self.limit * _HOLD_FEEDERS:
             pending = {name: ledger.pending(name) for name in ledger.names("destination")}
-            is_tight = self.used >= self.limit * _HOLD_BACKLOGS
+            is_tight = used >= self.limit * _HOLD_BACKLOGS
             least = 1 if is_tight else max(pending.values(), default=0) / 2
             backlogs = {name for name, count in pending.items() if count and count >= least}
             held = frozenset(

@@ -29,12 +29,21 @@ MIGRATIONS = (
     -- The deduplication window: 16-byte keys, oldest first.
     CREATE TABLE seen (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, keys BLOB NOT NULL);
 
-    -- Delivery times: by the end of `second`, the lane had passed every offset below `cursor`.
+    -- Delivery times, one a second: by `at`, the lane had passed every offset below `cursor`.
     CREATE TABLE receipts (
         second INTEGER, destination TEXT, source TEXT, lanes INTEGER, lane INTEGER,
-        cursor INTEGER NOT NULL,
+        cursor INTEGER NOT NULL, at INTEGER NOT NULL,
         PRIMARY KEY (second, destination, source, lanes, lane)
     ) WITHOUT ROWID;
+    CREATE INDEX receipts_by_lane ON receipts (destination, source, lanes, lane, cursor);
+
+    -- Offsets that a destination's lanes passed without delivering them.
+    CREATE TABLE mishaps (
+        destination TEXT NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
+        at INTEGER NOT NULL, fate TEXT NOT NULL, reason TEXT NOT NULL, spared TEXT
+    );
+    CREATE INDEX single_mishaps ON mishaps (last) WHERE spared IS NULL;
+    CREATE INDEX wide_mishaps ON mishaps (last) WHERE spared IS NOT NULL;
 
     CREATE TABLE quarantine (
         id INTEGER PRIMARY KEY, -- the event's offset

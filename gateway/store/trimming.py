@@ -72,11 +72,14 @@ def trim_copies(db: sqlite3.Connection, table: str, expired: int, excess: int) -
     return _delete(db, table, doomed, counts)
 
 
-def trim_bookkeeping(db: sqlite3.Connection, oldest_seen: int, expired: int) -> bool:
-    """Delete old deduplication keys, damaged blocks and receipts; say whether any went."""
+def trim_bookkeeping(db: sqlite3.Connection, oldest_seen: int, expired: int, needed: int) -> bool:
+    """Delete old deduplication keys, damaged blocks and delivery history; say whether any went.
+
+    History from the time `needed` on stays.
+    """
     before = db.total_changes
     oldest_block = db.execute("SELECT at FROM blocks ORDER BY last LIMIT 1").fetchone() or (0,)
-    horizon = max(oldest_block[0], expired) // 1000  # a backlog keeps its blocks, but not these
+    horizon = min(needed, max(oldest_block[0], expired))  # a backlog keeps only its blocks
     with transaction(db):
         db.execute(
             "DELETE FROM seen WHERE id IN (SELECT id FROM seen WHERE id < ? LIMIT 100)",
@@ -85,6 +88,11 @@ def trim_bookkeeping(db: sqlite3.Connection, oldest_seen: int, expired: int) -> 
         db.execute("DELETE FROM damaged WHERE at < ?", (expired,))
         db.execute(
             "DELETE FROM receipts WHERE second < min(?, (SELECT min(second) + 1000 FROM receipts))",
+            (horizon // 1000,),
+        )
+        db.execute(
+            "DELETE FROM mishaps WHERE at < ?"
+            " AND rowid IN (SELECT rowid FROM mishaps ORDER BY rowid LIMIT 1000)",
             (horizon,),
         )
     return db.total_changes > before

@@ -1,1 +1,0 @@
-from gateway.errors import *

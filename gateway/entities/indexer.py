@@ -1,0 +1,253 @@
+"""Follows the log into entities.db, and fills new trackers from the log's history."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+from gateway.config.model import Tracking
+from gateway.config.trackers import Tagged, Tracker
+from gateway.entities.drafts import Draft, Events
+from gateway.entities.model import Fill
+from gateway.entities.upkeep import Upkeep
+from gateway.logs import Throttle, log
+from gateway.pacing import in_slices
+from gateway.store import index, reading
+from gateway.store.blocks import Packer
+from gateway.store.database import Database, StorageError
+from gateway.store.index import State, Track
+from gateway.store.log import Log
+from gateway.store.retention import Retention
+from gateway.store.sheets import Sheet
+
+Definitions = Mapping[str, Tracker | Tagged]
+
+# An entry costs less in a large transaction, so the wait between two grows with the traffic.
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 3.0
+_WAIT_PER_EVENT = 0.001
+_MAX_UNSAVED = 1_000_000  # events; the log can wait
+_FILL_STEP = 20_000  # offsets
+_TURN_SECONDS = 0.004
+_RETRY_SECONDS = 2
+
+
+def _digest(definition: Tracker | Tagged) -> str:
+    return xxh3_128_hexdigest(msgspec.json.encode(definition))
+
+
+class Indexer:
+    def __init__(self, path: Path, store: Log, retention: Retention) -> None:
+        self.db = Database(path, index.MIGRATIONS, disposable=True)
+        self.settings = Tracking()
+        self.state = State()  # changed on the database's thread too, by one task at a time
+        self.failure = ""
+        self.upkeep = Upkeep(self.db, store, retention)
+        self._log, self._packer, self._throttle = store, Packer(), Throttle()
+        self._wanted: Definitions = {}
+        self._digests: dict[str, str] = {}
+        self._exists: Callable[[str], bool] = lambda _: True
+        self._drafts: dict[int, Draft] = {}  # by track
+        self._position = self._saved = 0
+        self._changed = asyncio.Event()
+        self.writing = asyncio.Lock()
+        retention.followers.append(self)
+
+    @property
+    def size(self) -> int:
+        return self.upkeep.size
+
+    @property
+    def needs_offset(self) -> int:
+        """An index that cannot be written must not keep the log from making room."""
+        return self._log.head if self.failure else self._saved
+
+    @property
+    def needs_history_since(self) -> int:
+        return self._log.clock() if self.failure else self.upkeep.needs_history_since
+
+    @property
+    def behind(self) -> int:
+        """How many events a lookup cannot see yet."""
+        return self._log.head - self._saved
+
+    @property
+    def wanted(self) -> Definitions:
+        return self._wanted
+
+    def configure(self, wanted: Definitions, exists: Callable[[str], bool]) -> None:
+        """A tracker that is not `wanted` keeps its entries as long as its name `exists`."""
+        self._wanted, self._exists = wanted, exists
+        self._digests = {name: _digest(definition) for name, definition in wanted.items()}
+        self._changed.set()
+
+    def progress(self, name: str) -> Fill | None:
+        if name not in self._wanted:
+            return None
+        track = self._track_of(name)
+        if track is None:
+            return Fill(0, self._log.head, False)
+        low, reached, high = track.fill
+        return Fill(high - reached, high - low, not track.is_filling)
+
+    def _track_of(self, name: str) -> Track | None:
+        tracks = list(self.state.tracks.values())
+        return next((t for t in tracks if (t.name, t.digest) == (name, self._digests[name])), None)
+
+    async def catch_up(self) -> None:
+        """Returns once all that is stored now can be looked up."""
+        head = self._log.head
+        while self._saved < head:
+            if self.failure:
+                raise StorageError(self.failure)
+            self._changed.set()
+            await asyncio.sleep(0.01)
+
+    async def open(self) -> None:
+        """Call it after `configure`. If it fails, `run_forever` tries again."""
+        await self.db
+        with suppress(StorageError):
+            await self._load()
+
+    async def run_forever(self) -> None:
+        while True:
+            try:
+                if self.failure:
+                    await self._load()
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._follow())
+                    group.create_task(self._keep())
+            except* Exception as errors:  # not even a fault of ours here may stop ingest
+                error = errors.exceptions[0]
+                if isinstance(error, StorageError):
+                    self.failure = str(error)
+                    self._throttle.warn("index", "cannot write the entity index", cause=str(error))
+                else:
+                    self.failure = type(error).__name__
+                    self._throttle.warn("index", "the entity index crashed", exc_info=error)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _load(self) -> None:
+        self.failure = "it is not open yet"
+        async with self.writing:
+            self.state = await self.db.run(index.load_state, self._log.head)
+            if self.state.cursor > self._log.head:
+                log.warning("the entity index is ahead of the log, and starts afresh")
+                self.state.cursor = self._log.head
+                for track in self.state.tracks.values():
+                    track.digest, track.deleted = "", True
+            self._position = self._saved = self.state.cursor
+            self._drafts = {}
+            await self._save()
+            await self.upkeep.settle()
+            await self.upkeep.measure()
+        self.failure = ""
+
+    async def _follow(self) -> None:
+        while True:
+            await self._log.wait_past(self._position)
+            while self._position - self._saved > _MAX_UNSAVED:
+                await asyncio.sleep(_SHORTEST_WAIT)
+            if not self._drafts:
+                self._position = self._log.head
+                continue
+            blocks, end = await self._log.read(None, self._position)
+            rejected = await self._log.rejected_in(blocks)
+            turn_ends = time.perf_counter() + _TURN_SECONDS
+            for block in blocks:
+                events = Events(block, rejected)
+                for draft in self._drafts.values():
+                    draft.add(events)
+                self._position = block.end
+                if time.perf_counter() > turn_ends:
+                    await asyncio.sleep(0)
+                    turn_ends = time.perf_counter() + _TURN_SECONDS
+            self._position = end
+
+    async def _keep(self) -> None:
+        """Saves new entries when they are due, and does one other thing at a time in between."""
+        saved_at = time.monotonic()
+        while True:
+            async with self.writing:
+                unsaved = self._position - self._saved
+                wait = min(_LONGEST_WAIT, _SHORTEST_WAIT + unsaved * _WAIT_PER_EVENT)
+                if self._changed.is_set() or (unsaved and time.monotonic() > saved_at + wait):
+                    saved_at = time.monotonic()
+                    await self._save()
+                is_busy = await self._fill()
+                is_busy |= await self.upkeep.step(self.state, self.settings)
+            if not is_busy:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_SHORTEST_WAIT):
+                        await self._changed.wait()
+
+    async def _save(self) -> None:
+        """Writes what has been read, and puts the wanted trackers in force from that point."""
+        start = await self._log.db.run(reading.start_of_blocks, self._log.head)
+        self._changed.clear()
+        state, now = self.state, self._log.clock()
+        state.cursor = self._position
+        sheets = {number: draft.take() for number, draft in self._drafts.items()}
+        self._retire()
+        drafts, new = {}, []
+        for name, definition in self._wanted.items():
+            if (track := self._track_of(name)) is None:
+                track = Track(
+                    id=state.next_id,
+                    name=name,
+                    entity=definition.entity,
+                    digest=self._digests[name],
+                    since=now,
+                    fill=(min(start, state.cursor), state.cursor, state.cursor),
+                )
+                state.next_id += 1
+                new.append(track)
+                state.tracks = state.tracks | {track.id: track}
+            drafts[track.id] = self._drafts.get(track.id) or Draft(definition, self._packer)
+        self._drafts = drafts
+        await self._add([track.id for track in new], sheets)
+        self._saved = state.cursor
+
+    def _retire(self) -> None:
+        for track in self.state.tracks.values():
+            if self._digests.get(track.name) != track.digest:
+                track.digest = ""
+                if successor := self._wanted.get(track.name):
+                    track.deleted |= successor.entity != track.entity
+                else:
+                    track.deleted |= not self._exists(track.name)
+
+    async def _add(self, new_tracks: list[int], sheets: dict[int, list[Sheet]]) -> None:
+        now = self._log.clock()
+        await self.db.run(index.add, self.state, new_tracks, sheets, now)
+        self.upkeep.grew(now)
+
+    async def _fill(self) -> bool:
+        """Reads some history for one track, newest first: that is what people ask about."""
+        track = next((t for t in self.state.tracks.values() if t.is_filling), None)
+        if track is None:
+            return False
+        low, stop, high = track.fill
+        start = position = max(low, stop - _FILL_STEP)
+        draft = Draft(self._drafts[track.id].definition, self._packer)
+        firsts: dict[str, int] = {}
+        since = track.since
+        while position < stop:
+            blocks, position = await self._log.read(None, position, stop)
+            rejected = await self._log.rejected_in(blocks)
+            async for block in in_slices(blocks):
+                draft.add(Events(block, rejected))
+                firsts.setdefault(block.route.source, block.first)
+                since = min(since, block.requests[0].at)
+        for older in self.state.tracks.values():
+            if older.name == track.name and older is not track:
+                older.until = older.until | {
+                    source: min(first, older.until.get(source, first))
+                    for source, first in firsts.items()
+                }
+        track.fill, track.since = (low, start, high), since
+        await self._add([], {track.id: draft.take()})
+        return True
