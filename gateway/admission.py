@@ -15,6 +15,7 @@ from msgspec import UNSET, Raw
 
 from gateway.events.body import Parcel, parts
 from gateway.events.codec import DECODE_ERRORS, encode, encode_lines
+from gateway.events.columns import column
 from gateway.events.envelope import Envelope, decode_part, decode_sections, encodable, unpack
 from gateway.events.identity import JUNK_IDS, VISIBLE, identify
 from gateway.events.record import (
@@ -36,7 +37,7 @@ _TURN_SECONDS = 0.004
 _TURN_BYTES = 1 << 20
 _without_closers = itemgetter(slice(-len(b"}}\n")))
 _ending_of, _label_of = attrgetter("ending"), attrgetter("label")
-_message_id_of, _user_id_of = attrgetter("messageId"), attrgetter("userId")
+_message_id_of = attrgetter("messageId")
 _NO_PROFILE = Profile("", "", "", "", ())
 
 # Records, and what tells each from a duplicate; that is empty for one that is rejected.
@@ -90,12 +91,13 @@ class _Part(msgspec.Struct, gc=False):
     users: list[str] = []
     identities: list[str] = []
     notes: dict[int, Note] = {}
+    anonymous: set[int] = set()
 
     def classify(self) -> None:
         """Find out what each event is, and whose."""
         admission, events, profiles = self.admission, self.events, self.profiles
         source, kind, known = admission.source, admission.call.kind, admission.source.profiles
-        users, identities = self.users, self.identities
+        users, identities, anonymous = self.users, self.identities, self.anonymous
         shared = (admission.parcel.shared or {}).get("context", {})
         for event in events:
             try:
@@ -111,7 +113,10 @@ class _Part(msgspec.Struct, gc=False):
                     ]
                 except (KeyError, TypeError):
                     profile = source.profile(event)
-                user, message_id = event.userId or event.anonymousId, event.messageId
+                user, message_id = event.userId, event.messageId
+                if not user:
+                    user = event.anonymousId
+                    anonymous.add(len(users))
                 if not (
                     type(event) is Envelope
                     and user
@@ -121,6 +126,9 @@ class _Part(msgspec.Struct, gc=False):
                     and user not in JUNK_IDS
                 ):
                     user, message_id = identify(event, admission.repairs)
+                    anonymous.discard(len(users))
+                    if user != event.userId or user in JUNK_IDS:
+                        anonymous.add(len(users))
                 if type(event.context) is dict:
                     profile = source.pinned(profile, shared | event.context)
                 elif shared:
@@ -195,11 +203,11 @@ class _Part(msgspec.Struct, gc=False):
         notes = {index - start: note for index, note in self.notes.items() if index < stop}
         for index in notes:
             del self.notes[index + start]
-        users, identities = self.users[start:stop], self.identities[start:stop]
+        identities = self.identities[start:stop]
         events, profiles = self.events[start:stop], self.profiles[start:stop]
         labels = list(map(_label_of, profiles))
         if not self.admission.writes:
-            return Records(bytearray(), users, notes, labels), identities
+            return Records(bytearray(), labels, "", notes), identities
         # Each line is two pieces: the event up to its context's last key, and an ending.
         pieces: list[bytes] = [b""] * (2 * len(events))
         pieces[::2] = map(_without_closers, split_lines(encode_lines(events)))
@@ -210,8 +218,9 @@ class _Part(msgspec.Struct, gc=False):
                 events[index], pieces[2 * index], profiles[index], notes.get(index)
             )
         self._route(events, profiles, notes)
-        ids = list(map(_message_id_of, events)), list(map(_user_id_of, events))
-        return Records(bytearray().join(pieces), users, notes, labels, *ids), identities
+        anonymous = [index - start for index in self.anonymous if start <= index < stop]
+        users, ids = column(self.users[start:stop]), column(list(map(_message_id_of, events)))
+        return Records(bytearray().join(pieces), labels, users, notes, anonymous, ids), identities
 
     def _route(self, events: list[Any], profiles: list[Profile], notes: dict[int, Note]) -> None:
         """Note the accepted events that skip a destination, or that an earlier version judged."""
@@ -238,6 +247,7 @@ class _Part(msgspec.Struct, gc=False):
         sent = encode(encodable(self.events[index]))
         self.notes[index] = rejected(sent, error.reason, where + error.detail)
         self.events[index] = Envelope(messageId="")
+        self.anonymous.add(index)
 
     def _reject_late(self, index: int, error: Rejection) -> None:
         self._reject(index, error)

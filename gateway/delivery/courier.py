@@ -175,8 +175,8 @@ class Courier:
     async def _choose_probe(self, tried: set[int], overtake: bool) -> Span | None:
         """The next event that is first in line for its user, or with `overtake`, any next one."""
         queue = await self.lane.singles(2000, 2 << 20)
-        firsts = {item.users[0]: item.first for item in reversed(queue)}
-        in_order = [item for item in queue[1:] if firsts[item.users[0]] == item.first]
+        firsts = {item.users: item.first for item in reversed(queue)}
+        in_order = [item for item in queue[1:] if firsts[item.users] == item.first]
         candidates = in_order or (queue[1:] if overtake else [])
         if not (untried := [item for item in candidates if item.first not in tried]):
             tried.clear()

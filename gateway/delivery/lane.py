@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from gateway.delivery.spans import Span, bytes_in, events_in
+from gateway.events.columns import cells
 from gateway.events.record import ACCEPTED
 from gateway.store.blocks import Block, Copy
 from gateway.store.commit import DeadLetter
@@ -78,11 +79,11 @@ class Lane:
         for index, span in enumerate(self.queue):
             if span.first >= self._claimed:
                 return self.queue[:index]
-            if len(span.users) > events or len(span.lines) > size:
+            if span.count > events or len(span.lines) > size:
                 if not index:
                     self.queue[:1] = span.cut(events, size)
                 return self.queue[: index or 1]
-            events, size = events - len(span.users), size - len(span.lines)
+            events, size = events - span.count, size - len(span.lines)
         return self.queue[:]
 
     async def singles(self, events: int = 0, size: int = 0) -> list[Span]:
@@ -114,7 +115,7 @@ class Lane:
     def _spans(self, block: Block) -> list[Span]:
         """The events of `block` that this lane has still to send."""
         lane, source, records = self.id, block.route.source, block.records
-        whole = Span(block.first, records.lines, source, records.users)
+        whole = Span(block.first, len(records), records.lines, source, records.users)
         skipped = {
             block.first + index
             for index, note in records.notes.items()
@@ -123,14 +124,13 @@ class Lane:
         skipped.update(range(block.first, min(self._position, block.end)))
         if self._ahead:
             skipped |= self._ahead.intersection(whole.offsets)
-        events = zip(whole.offsets, whole.users, strict=True)
         inherited = [
             pair for pair in self._inherited if pair[1].cursor > block.first or pair[1].ahead
         ]
         if inherited or lane.lanes > 1:
             skipped.update(
                 offset
-                for offset, user in events
+                for offset, user in zip(whole.offsets, cells(whole.users), strict=True)
                 if not lane.carries(source, user)
                 or any(mark.covers(offset) and old.carries(source, user) for old, mark in inherited)
             )
@@ -140,7 +140,7 @@ class Lane:
         self._settle(spans, "delivered")
 
     def bury(self, event: Span, reason: str) -> None:
-        copy = Copy(bytes(event.lines.rstrip()), event.users[0])
+        copy = Copy(bytes(event.lines.rstrip()), cells(event.users)[0])
         letter = DeadLetter(self.id.destination, event.source, event.first, copy, reason)
         self._log.progress.dead_letters.append(letter)
         extent = (self.id.destination, event.first, event.first)

@@ -6,49 +6,51 @@ from itertools import accumulate
 
 import msgspec
 
+from gateway.events.columns import cells, join
 from gateway.events.record import split_lines
 
 
 class Span(msgspec.Struct, gc=False):
     first: int  # the offset of its first event; the others follow without a gap
+    count: int
     lines: bytes | bytearray
     source: str
-    users: list[str]  # one for each event
+    users: str  # a column
 
     @property
     def offsets(self) -> range:
-        return range(self.first, self.first + len(self.users))
+        return range(self.first, self.first + self.count)
 
     def without(self, offsets: Collection[int]) -> list["Span"]:
         """What is left, in as few pieces as can be. `offsets` are all within it."""
         if not offsets:
             return [self]
-        lines, pieces, start = split_lines(self.lines), [], 0
+        lines, users, pieces, start = split_lines(self.lines), cells(self.users), [], 0
         for stop in [*sorted(offset - self.first for offset in offsets), len(lines)]:
             if stop > start:
-                pieces.append(self._piece(lines, start, stop))
+                pieces.append(self._piece(lines, users, start, stop))
             start = stop + 1
         return pieces
 
     def cut(self, events: int, size: int) -> list["Span"]:
         """In pieces that fit both limits, or that are one event."""
-        if len(self.users) == 1:
+        if self.count == 1:
             return [self]
-        lines, pieces, start = split_lines(self.lines), [], 0
+        lines, users, pieces, start = split_lines(self.lines), cells(self.users), [], 0
         ends = list(accumulate(map(len, lines), initial=0))
         while start < len(lines):
             stop = max(start + 1, min(start + events, bisect_right(ends, ends[start] + size) - 1))
-            pieces.append(self._piece(lines, start, stop))
+            pieces.append(self._piece(lines, users, start, stop))
             start = stop
         return pieces
 
-    def _piece(self, lines: list[bytes], start: int, stop: int) -> "Span":
+    def _piece(self, lines: list[bytes], users: list[str], start: int, stop: int) -> "Span":
         text = b"".join(lines[start:stop])
-        return Span(self.first + start, text, self.source, self.users[start:stop])
+        return Span(self.first + start, stop - start, text, self.source, join(users[start:stop]))
 
 
 def events_in(spans: list[Span]) -> int:
-    return sum(len(span.users) for span in spans)
+    return sum(span.count for span in spans)
 
 
 def bytes_in(spans: list[Span]) -> int:

@@ -2,19 +2,16 @@
 
 from collections.abc import Mapping
 from functools import lru_cache, partial
-from itertools import compress, count
-from operator import eq
+from itertools import compress, count, filterfalse
 from typing import Any
 
 import msgspec
 
 from gateway.config.trackers import DEFAULT, Tagged, Tracker
 from gateway.entities.readers import About, Reader
-from gateway.entities.values import MAX_VALUE
 from gateway.events.codec import DECODE_ERRORS
-from gateway.events.identity import JUNK_IDS
-from gateway.events.limits import MAX_NAME
-from gateway.events.record import ACCEPTED, Note, label, split_label, verdict_of
+from gateway.events.columns import column, join, select
+from gateway.events.record import ACCEPTED, EVENT_TYPES, Note, label, split_label, verdict_of
 from gateway.events.times import format_time
 from gateway.store.blocks import Block, Packer
 from gateway.store.sheets import PLAIN, Part, Result, Sheet, bind, by_start
@@ -25,8 +22,6 @@ OMITTED = "settings omitted properties"
 # A lookup unpacks a sheet for each entry, so they are kept small.
 _SHEET_ENTRIES = 600
 _SHEET_MILLIS = 60_000
-_NOBODY = JUNK_IDS | {""}
-_PRINTABLE = bytes(range(32, 127)) + bytes(range(128, 256))
 
 
 class _Heading(msgspec.Struct, gc=False):
@@ -46,7 +41,7 @@ def _heading(payload: bytes) -> _Heading:
 
 
 def _text(value: Any) -> str:
-    return clip(value) if type(value) is str else ""
+    return value if type(value) is str else ""
 
 
 class Events:
@@ -54,7 +49,7 @@ class Events:
 
     def __init__(self, block: Block, rejected: Mapping[int, Note]) -> None:
         self.block, self._rejected, records = block, rejected, block.records
-        self.labels, self.message_ids, self.notes = records.labels, records.message_ids, {}
+        self.labels, self.notes = records.labels, {}
         self._payloads: list[bytes] = []
         self.malformed = (
             [i for i in records.notes if block.first + i in rejected] if rejected else []
@@ -68,21 +63,21 @@ class Events:
             self.labels = list(self.labels)
             for index in self.malformed:
                 heading = _heading(self.payloads()[index])
-                self.labels[index] = label(
-                    _text(heading.type).replace(" ", ""), _text(heading.event)
-                )
-        if self.message_ids and max(map(len, self.message_ids)) > MAX_NAME:
-            self.message_ids = list(map(clip, self.message_ids))
+                kind = heading.type if heading.type in EVENT_TYPES else ""
+                self.labels[index] = label(kind, clip(_text(heading.event)))
 
     def payloads(self) -> list[bytes]:
         if not self._payloads:
             self._payloads = self.block.as_sent(self._rejected)
         return self._payloads
 
-    def ids_of(self, indices: list[int]) -> list[str]:
-        if self.message_ids and not self.malformed:
-            return list(map(self.message_ids.__getitem__, indices))
-        return [_text(_heading(self.payloads()[index]).messageId) for index in indices]
+    def ids_of(self, indices: list[int] | None) -> str:
+        """A column of messageIds; of every event if there are no `indices`."""
+        if (ids := self.block.records.message_ids) and not self.malformed:
+            return ids if indices is None else select(ids, indices)
+        payloads = self.payloads()
+        chosen = payloads if indices is None else map(payloads.__getitem__, indices)
+        return column([_text(_heading(payload).messageId) for payload in chosen])
 
     def about(self, index: int) -> About:
         request, note = self.block.request_of(index), self.notes.get(index)
@@ -108,7 +103,7 @@ class Draft:
         return self._reader.applies(source, *split_label(text))
 
     def add(self, events: Events) -> None:
-        part = (self._is_user and _users(events)) or self._read(events)
+        part = _users(events) if self._is_user and not events.malformed else self._read(events)
         if not part.values:
             return
         at = events.block.requests[0].at
@@ -117,7 +112,7 @@ class Draft:
         if not self._parts:
             self._opened = at
         self._parts.append(part)
-        self._entries += len(part.values)
+        self._entries += len(part)
         if self._entries >= _SHEET_ENTRIES:
             self._bind()
 
@@ -151,29 +146,19 @@ class Draft:
             by_start(block.requests),
             events.notes,
             indices,
-            [finding.value for finding in found],
+            join([finding.value for finding in found]),
             events.ids_of(indices),
             [labels[index] for index in indices],
-            [block.records.users[index] for index in indices],
+            select(block.records.users, indices),
             results,
         ).pruned()
 
 
-def _users(events: Events) -> Part | None:
-    """The default tracker's entries without a look at the payloads, if the block is ordinary."""
+def _users(events: Events) -> Part:
+    """The default tracker's entries, which need no look at the payloads."""
     block, records = events.block, events.block.records
-    users = records.users
-    if (
-        events.malformed
-        or not records.user_ids
-        or max(map(len, users)) > MAX_VALUE
-        or "".join(users).encode().translate(None, _PRINTABLE)
-    ):
-        return None
     about = (block.first, block.route, by_start(block.requests), events.notes)
-    part = Part(*about, None, users, events.message_ids, events.labels, None, {})
-    if records.user_ids == users and _NOBODY.isdisjoint(users):
+    part = Part(*about, None, records.users, events.ids_of(None), events.labels, "", {})
+    if not records.anonymous:
         return part
-    # The others are anonymous. A junk userId is its event's user only if the anonymousId is too.
-    named = compress(count(), map(eq, records.user_ids, users))
-    return part.select([index for index in named if users[index] not in _NOBODY])
+    return part.select(list(filterfalse(set(records.anonymous).__contains__, range(len(part)))))

@@ -70,7 +70,7 @@ class Lookup:
     ) -> list[str]:
         with snapshot(db):
             streams = (self._alive(db, t, prefix, most, horizon) for t in _tracks(db, entity))
-            merged = heapq.merge(*streams, key=lambda value: as_terms([value]))
+            merged = heapq.merge(*streams, key=as_terms)
             return [value for value, _ in islice(groupby(merged), most)]
 
     def _alive(

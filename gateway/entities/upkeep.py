@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from gateway.config.model import Tracking
+from gateway.events.columns import cells
 from gateway.store import index, postings, trimming
 from gateway.store.blocks import Packer
 from gateway.store.database import Database
@@ -116,7 +117,7 @@ class Upkeep:
         for sheet, body in sheets:
             parts = unbind(body, self._packer)
             left = [part.select(kept) for part in parts if (kept := positions(part))]
-            if went := sheet.entries - sum(len(part.values) for part in left):
+            if went := sheet.entries - sum(map(len, left)):
                 changes.append(Thinning(sheet, parts, left))
                 removed += went
         if changes:
@@ -125,7 +126,7 @@ class Upkeep:
 
     def _sweep_replaced(self, db: sqlite3.Connection, state: State, track: Track) -> None:
         def shown(part: Part) -> list[int]:
-            offsets = (part.first + part.index(p) for p in range(len(part.values)))
+            offsets = (part.first + part.index(p) for p in range(len(part)))
             return [p for p, offset in enumerate(offsets) if track.shows(part.route.source, offset)]
 
         below = self._sweep_below.pop(track.id, sys.maxsize)
@@ -154,12 +155,12 @@ class Upkeep:
         changes = []
         for sheet, body in index.oldest(db, horizon, _EXPIRY_STEP_SHEETS):
             parts = unbind(body, self._packer)
-            room, seen = _renewed(db, state, sheet, list({*values_of(parts)}), horizon, most)
+            room, seen = _renewed(db, state, sheet, list({*cells(values_of(parts))}), horizon, most)
             left = []
             for part in reversed(parts):
                 kept = []
-                for position in reversed(range(len(part.values))):
-                    if room[value := part.values[position]] > 0:
+                for position, value in reversed(list(enumerate(cells(part.values)))):
+                    if room[value] > 0:
                         room[value] -= 1
                         kept.append(position)
                 if kept:

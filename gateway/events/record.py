@@ -1,9 +1,11 @@
 """What the log keeps of events. The order of fields is the stored format: only ever append."""
 
 import io
-from typing import Any, Final, Literal
+from typing import Final, Literal
 
 import msgspec
+
+from gateway.events import columns
 
 EventType = Literal["track", "identify", "page", "screen", "group", "alias"]
 EVENT_TYPES: Final = ("track", "identify", "page", "screen", "group", "alias")
@@ -34,36 +36,38 @@ class Records(msgspec.Struct, array_like=True, gc=False):
 
     # JSON Lines. Accepted: what is forwarded. Dropped: as sent, with stamps. Rejected: blank.
     lines: bytearray = bytearray()
-    users: list[str] = []  # userId, else anonymousId: what delivery keeps in order
-    notes: dict[int, Note] = {}  # by index
     labels: list[str] = []  # see `label`; empty for a rejected event
-    # Not stored, since the lines have them. They spare followers that keep up from parsing.
-    message_ids: list[str] = []
-    user_ids: list[Any] = []  # as in the event, so perhaps none
+    users: str = ""  # a column of userId, else anonymousId: what delivery keeps in order
+    notes: dict[int, Note] = {}  # by index
+    anonymous: list[int] = []  # the indices of those whose user is not a userId
+    # A column that is not stored, since the lines have it. It spares the index from parsing them.
+    message_ids: str = ""
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
     def payloads(self) -> list[bytes]:
         return split_lines(self.lines)
 
     def extend(self, later: "Records") -> None:
+        shift = len(self.labels)
         if later.notes:
-            shift = len(self.users)
             self.notes.update({index + shift: note for index, note in later.notes.items()})
+        self.anonymous += map(shift.__add__, later.anonymous)
         self.lines += later.lines
-        self.users += later.users
         self.labels += later.labels
+        self.users += later.users
         self.message_ids += later.message_ids
-        self.user_ids += later.user_ids
 
     def select(self, indices: list[int]) -> "Records":
-        payloads = self.payloads()
+        payloads, anonymous = self.payloads(), set(self.anonymous)
         return Records(
             bytearray().join([payloads[index] for index in indices]),
-            [self.users[index] for index in indices],
+            [self.labels[index] for index in indices],
+            columns.select(self.users, indices),
             {new: self.notes[old] for new, old in enumerate(indices) if old in self.notes},
-            *(
-                column and [column[index] for index in indices]
-                for column in (self.labels, self.message_ids, self.user_ids)
-            ),
+            [new for new, old in enumerate(indices) if old in anonymous],
+            columns.select(self.message_ids, indices),
         )
 
 

@@ -174,7 +174,7 @@ class Intake:
             entrance = self.enter(key)
         if entrance is not None:
             notes = {0: rejected(body, error.code, error.message)}
-            records = Records(bytearray(b"\n"), [""], notes, [""], [""], [""])
+            records = Records(bytearray(b"\n"), [""], "\n", notes, [0], "\n")
             request = Request(self._request_ids(now, 1), now, 1)
             if not await self._log.append(entrance.route, request, records, [""]):
                 raise cannot_store()

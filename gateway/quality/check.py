@@ -53,12 +53,12 @@ def check_events(
             continue
         admission = Admission(source, parcel, Call(), now, repeat("127.0.0.1"), repairs, False)
         for records, _ in admission.in_steps():
-            first = admission.done - len(records.users)
+            first = admission.done - len(records)
             for index, note in sorted(records.notes.items()):
                 summary.violating += bool(note.violations)
                 summary.rejected += note.outcome == REJECTED
                 findings.add_note(note, _place(piece.lines, first + index, summary.total + index))
-            summary.total += len(records.users)
+            summary.total += len(records)
     summary.valid = summary.total - summary.violating - summary.rejected
     summary.findings = findings.most_common()
     return summary

@@ -43,7 +43,7 @@ class Block(msgspec.Struct, array_like=True):
 
     @property
     def end(self) -> int:
-        return self.first + len(self.records.users)
+        return self.first + len(self.records.labels)
 
     def request_of(self, index: int) -> Request:
         for request in self.requests:
@@ -84,7 +84,7 @@ class Packer:
 
     def pack(self, value: object) -> bytes:
         if isinstance(value, Block):
-            kept = msgspec.structs.replace(value.records, message_ids=[], user_ids=[])
+            kept = msgspec.structs.replace(value.records, message_ids="")
             value = Block(value.first, value.route, value.requests, kept)
         self._encode(value, self._buffer)
         return self._compress(self._buffer)

@@ -8,6 +8,7 @@ from itertools import accumulate
 
 import msgspec
 
+from gateway.events.columns import cells
 from gateway.events.record import ACCEPTED, REJECTED, Note, Records
 from gateway.store.blocks import Block, Copy, Packer, Request, Route
 from gateway.store.database import transaction
@@ -61,14 +62,14 @@ class Arrivals:
 
     def add(self, route: Route, request: Request, fresh: Records) -> None:
         self.received[route.source] = self.received.get(route.source, 0) + request.count
-        if fresh.users:
+        if fresh.labels:
             block = self._open.get(route)
             if block is None or len(block.records.lines) >= _BLOCK_BYTES:
                 block = self._open[route] = Block(0, route, [], fresh)
                 self.blocks.append(block)
             else:
                 block.records.extend(fresh)
-            request.count = len(fresh.users)
+            request.count = len(fresh.labels)
             block.requests.append(request)
 
 
@@ -84,7 +85,7 @@ class Commit:
             self.counts["source", source, "received"] += received
             self.counts["source", source, "duplicate"] += received  # less the blocks, below
         for block in self.blocks:
-            block.first, head = head, head + len(block.records.users)
+            block.first, head = head, head + len(block.records.labels)
             self._tally(block)
         self.head = head
 
@@ -105,13 +106,13 @@ class Commit:
 
     def _quarantine(self, block: Block, indices: list[int]) -> None:
         source, records = block.route.source, block.records
-        payloads = records.payloads()
+        payloads, users = records.payloads(), cells(records.users)
         ends = list(accumulate(request.count for request in block.requests))
         for index in indices:
             note, request = records.notes[index], block.requests[bisect_right(ends, index)]
             self.counts["source", source, note.outcome] += 1
             self.counts[note.outcome, source, note.reason] += 1
-            copy = Copy(payloads[index].rstrip(), records.users[index], note, request)
+            copy = Copy(payloads[index].rstrip(), users[index], note, request)
             self._set_aside.append((block.first + index, source, note, copy))
             if note.outcome == REJECTED:  # only quarantine holds it: junk must not evict history
                 records.notes[index] = Note(REJECTED, reason=note.reason)

@@ -219,7 +219,7 @@ def thin(db: sqlite3.Connection, state: State, packer: Packer, changes: list[Thi
         # In this order FTS5 gathers the changes in memory, rather than a segment for each.
         for change in sorted(changes, key=lambda change: (change.sheet.track, change.sheet.last)):
             sheet, track = change.sheet, state.tracks[change.sheet.track]
-            table, left = f"postings_{track.id}", sum(len(part.values) for part in change.after)
+            table, left = f"postings_{track.id}", sum(map(len, change.after))
             track.entries -= sheet.entries - left
             track.removed += sheet.entries - left
             if left < sheet.entries:

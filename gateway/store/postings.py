@@ -14,7 +14,7 @@ _END = 1 << 62
 
 
 def _phrase(value: str) -> str:
-    return '"{}"'.format(as_terms([value]).decode().replace('"', '""'))
+    return '"{}"'.format(as_terms(value).decode().replace('"', '""'))
 
 
 def _sheets_with(
@@ -67,7 +67,7 @@ def next_values(
             SELECT rowid FROM {table} WHERE {table} MATCH '"' || replace(term, '"', '""') || '"'
             ORDER BY rowid DESC LIMIT 1)
     """
-    (text,) = db.execute(query, (as_terms([start]).decode(), most)).fetchone()
+    (text,) = db.execute(query, (as_terms(start).decode(), most)).fetchone()
     return [(as_value(term), since, at) for term, since, at in msgspec.json.decode(text)]
 
 

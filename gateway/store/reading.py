@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
+from gateway.events.columns import cells
 from gateway.logs import log
 from gateway.store.blocks import UNREADABLE, Block, Copy, Packer, Route
 from gateway.store.database import transaction
@@ -104,7 +105,11 @@ def read_event(db: sqlite3.Connection, packer: Packer, offset: int) -> tuple[str
             block, index = packer.unpack(body), offset - first
             records = block.records
             if index >= 0 and (payload := records.payloads()[index].rstrip()):
-                about = (records.users[index], records.notes.get(index), block.request_of(index))
+                about = (
+                    cells(records.users)[index],
+                    records.notes.get(index),
+                    block.request_of(index),
+                )
                 return block.route.source, Copy(payload, *about)
     return None
 

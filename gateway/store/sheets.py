@@ -5,12 +5,12 @@ The order of fields is the stored format: only ever append.
 
 import string
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain
+from itertools import accumulate, compress, count
 from typing import TypeVar
 
 import msgspec
 
+from gateway.events.columns import cells, select
 from gateway.events.record import Note
 from gateway.logs import log
 from gateway.store.blocks import UNREADABLE, Packer, Request, Route
@@ -19,10 +19,9 @@ T = TypeVar("T")
 
 # FTS5's tokenizer folds ASCII capitals, so they are indexed as control codes, which no value has.
 _CODES = bytes(range(1, 27))
-_TO_TERM = bytes.maketrans(string.ascii_uppercase.encode(), _CODES)
+_TO_TERM = bytes.maketrans(f"{string.ascii_uppercase}\n".encode(), _CODES + b"\x1f")
 _FROM_TERM = bytes.maketrans(_CODES, string.ascii_uppercase.encode())
 TERM_CHARACTERS = _CODES.decode() + " " + string.punctuation
-_BETWEEN_TERMS = "\x1f"
 
 Result = tuple[str, bool, str]  # the destination of a "send", success, and the message
 PLAIN: Result = ("", True, "")
@@ -50,19 +49,22 @@ class Part(msgspec.Struct, array_like=True, gc=False):
     requests: dict[int, Request]  # by the index in the block of their first event
     notes: dict[int, Note]  # by index in the block
     indices: list[int] | None  # of each entry's event; None if they count up from 0
-    values: list[str]
-    message_ids: list[str]
+    values: str  # this and the other texts are columns
+    message_ids: str
     labels: list[str]
-    users: list[str] | None  # None if they are the values
+    users: str  # empty if they are the values
     results: dict[int, Result]  # by position, where not `PLAIN`
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
     def index(self, position: int) -> int:
         return position if self.indices is None else self.indices[position]
 
     def positions(self, value: str) -> list[int]:
-        if value not in self.values:
+        if f"{value}\n" not in self.values:
             return []
-        return [position for position, other in enumerate(self.values) if other == value]
+        return list(compress(count(), map(value.__eq__, cells(self.values))))
 
     def hit(self, position: int) -> Hit:
         index = self.index(position)
@@ -73,9 +75,9 @@ class Part(msgspec.Struct, array_like=True, gc=False):
             self.route,
             request,
             request.id + (index - start) * request.pooled,
-            self.message_ids[position],
+            cells(self.message_ids)[position],
             self.labels[position],
-            (self.users or self.values)[position],
+            cells(self.users or self.values)[position],
             self.notes.get(index),
             self.results.get(position, PLAIN),
         )
@@ -88,10 +90,10 @@ class Part(msgspec.Struct, array_like=True, gc=False):
             self.requests,
             self.notes,
             positions if self.indices is None else _at(self.indices, positions),
-            _at(self.values, positions),
-            _at(self.message_ids, positions),
+            select(self.values, positions),
+            select(self.message_ids, positions),
             _at(self.labels, positions),
-            self.users and _at(self.users, positions),
+            select(self.users, positions),
             results and {n: results[p] for n, p in enumerate(positions) if p in results},
         ).pruned()
 
@@ -129,11 +131,11 @@ def by_start(requests: list[Request]) -> dict[int, Request]:
 def bind(parts: list[Part], packer: Packer) -> Sheet:
     times = [request.at for part in parts for request in part.requests.values()]
     return Sheet(
-        parts[-1].first + parts[-1].index(len(parts[-1].values) - 1),
+        parts[-1].first + parts[-1].index(len(parts[-1]) - 1),
         parts[0].first + parts[0].index(0),
         min(times),
         max(times),
-        sum(len(part.values) for part in parts),
+        sum(map(len, parts)),
         list({part.route.id for part in parts}),
         packer.pack(parts),
         as_terms(values_of(parts)),
@@ -148,12 +150,13 @@ def unbind(body: bytes, packer: Packer) -> list[Part]:
         return []
 
 
-def values_of(parts: list[Part]) -> Iterator[str]:
-    return chain.from_iterable(part.values for part in parts)
+def values_of(parts: list[Part]) -> str:
+    return "".join([part.values for part in parts])
 
 
-def as_terms(values: Iterable[str]) -> bytes:
-    return _BETWEEN_TERMS.join(values).encode().translate(_TO_TERM)
+def as_terms(values: str) -> bytes:
+    """Of one value, or of a column of them."""
+    return values.encode().translate(_TO_TERM)
 
 
 def as_value(term: str) -> str:

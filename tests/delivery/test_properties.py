@@ -10,13 +10,16 @@ from hypothesis import strategies as st
 
 from gateway.delivery.lane import Batching, Lane
 from gateway.delivery.spans import Span
+from gateway.events.columns import cells, join
 from gateway.events.record import split_lines
 from gateway.store.marks import LaneId
 from tests.delivery.support import by_user, many
 from tests.store.support import append, open_log
 
 spans = st.lists(st.integers(0, 30), min_size=1, max_size=20).map(
-    lambda sizes: Span(100, b"".join(b"x" * n + b"\n" for n in sizes), "s", list(map(str, sizes)))
+    lambda sizes: Span(
+        100, len(sizes), b"".join(b"x" * n + b"\n" for n in sizes), "s", join(map(str, sizes))
+    )
 )
 
 
@@ -24,7 +27,7 @@ def flat(pieces):
     return [
         event
         for span in pieces
-        for event in zip(span.offsets, span.users, split_lines(span.lines), strict=True)
+        for event in zip(span.offsets, cells(span.users), split_lines(span.lines), strict=True)
     ]
 
 
@@ -33,9 +36,7 @@ def test_cutting_a_span_keeps_every_event_and_both_limits(span, events, size):
     pieces = span.cut(events, size)
 
     assert flat(pieces) == flat([span])
-    assert all(
-        len(p.users) == 1 or (len(p.users) <= events and len(p.lines) <= size) for p in pieces
-    )
+    assert all(p.count == 1 or (p.count <= events and len(p.lines) <= size) for p in pieces)
 
 
 @given(spans, st.sets(st.integers(100, 120)))

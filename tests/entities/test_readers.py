@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from gateway.config.trackers import DEFAULT, Tagged, Tracker, problems
 from gateway.entities.readers import About, Finding, Reader
-from gateway.entities.values import MAX_VALUE, entity_value
+from gateway.entities.values import entity_value
 from gateway.events import codec
+from gateway.events.columns import MAX_ID
 from gateway.fields.filters import Filter
 
 
@@ -50,7 +51,7 @@ def test_values_are_bounded_stable_and_distinct(one, other):
     assume(one != other)
     value = entity_value(one)
     assert entity_value(value) == value != entity_value(other)
-    assert len(value) <= MAX_VALUE
+    assert len(value) <= MAX_ID
     assert min(value) >= " " and "\x7f" not in value
 
 

@@ -14,6 +14,7 @@ from gateway.config.model import StdoutConfig
 from gateway.config.routing import Router
 from gateway.events import contexts
 from gateway.events.body import parse_carefully, parse_quickly
+from gateway.events.columns import cells
 from gateway.events.repair import finish, repair
 from gateway.sources import Enforcement, Source
 from gateway.validation.settings import Settings
@@ -57,7 +58,7 @@ def admit(batch, mode, **layout):
             event, note = strict_json(line.strip() or b"{}"), records.notes.get(index)
             event.pop("custom", None)
             verdict = note and (note.outcome, note.reason, note.violations, note.withheld)
-            results.append((event, verdict, records.users[index], identities[index]))
+            results.append((event, verdict, cells(records.users)[index], identities[index]))
     return results
 
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
+from gateway.events.columns import column
 from gateway.events.record import Records, label
 from gateway.store.blocks import Request, Route
 from gateway.store.log import Log
@@ -34,7 +35,7 @@ async def open_log(path, clock=None):
 def records_of(events):
     lines = bytearray().join(json.dumps(event).encode() + b"\n" for event in events)
     labels = [label("track", event.get("event", "")) for event in events]
-    return Records(lines, [event["userId"] for event in events], {}, labels)
+    return Records(lines, labels, column([event["userId"] for event in events]))
 
 
 async def append(store, events, route=ROUTE, notes=None):

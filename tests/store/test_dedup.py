@@ -5,6 +5,7 @@ import asyncio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.events.columns import column
 from gateway.store.dedup import SeenEvents
 from tests.delivery.support import fates, ledger_when, many
 from tests.harness import track
@@ -72,7 +73,9 @@ def test_the_window_agrees_with_a_plain_list_of_commits(steps):
         names = list(map(str, numbers))
         fresh = [name for name in dict.fromkeys(names) if all(name not in c for _, c in commits)]
         if names:
-            assert seen.sift(records_of([{"userId": n} for n in names]), names).users == fresh
+            assert seen.sift(records_of([{"userId": n} for n in names]), names).users == column(
+                fresh
+            )
         chunk, count = seen.prepare(now)
         if chunk and commit_works:
             seen.saved(chunk, count)
