@@ -9,12 +9,16 @@ Imports point down this list:
     catalog/     the data catalog, plan versions, links, settings and tokens
     delivery/    follows the log and sends events to destinations
     quality/     checks files of events offline
+    entities/    follows the log into the entity index, and answers lookups
     store/       the log, ledger and quarantine; all SQL
+    errors       why a call was refused
+    pacing       long work on the loop, in slices
     admission    events in, records out
     verdicts     what settings do with an event that violates its plan
     sources      what admission knows about a source
     config/      gateway.yaml
     plans/       plan files, read into one model
+    fields/      paths, filters and message templates
     validation/  compiled rules, violations and settings
     events/      request bodies, repairs, stamps and the stored record
     documents/   YAML and JSON files, with every problem located

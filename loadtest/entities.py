@@ -1,4 +1,4 @@
-"""Measures entity tracking: python -m loadtest.entities [costs] [at_scale]"""
+"""Measures entity tracking: python -m loadtest.entities [costs] [at_scale] [busy]"""
 
 import asyncio
 import os
@@ -146,13 +146,21 @@ async def at_scale(folder: Path, pool: Pool) -> None:
             await add_tracker(gateway, "message", "messageId")  # every value is new
             hexes = [random.randbytes(2).hex()[: random.randint(0, 4)] for _ in range(500)]
             await time_lookups(gateway, "message", hexes)
-            await add_tracker(gateway, "currency", "properties.currency")  # millions for each
-            await time_lookups(gateway, "currency", ["", "U", "EU"] * 100)
+
+
+async def busy(folder: Path, pool: Pool) -> None:
+    """Four entities, with over 200,000 events each."""
+    trackers = {"t": {"entity": "currency", "paths": ["properties.currency"]}}
+    async with Sink() as sink:
+        load = Load(Gateway(folder, sink, workload.plan(), trackers=trackers), sink, pool)
+        async with load.gateway:
+            await load.run(1_800_000)
+            await time_lookups(load.gateway, "currency", ["", "U", "EU"] * 100)
 
 
 async def main() -> None:
     pool = requests(BATCH, 1, 0.05)
-    for measure in (costs, at_scale):
+    for measure in (costs, at_scale, busy):
         if measure.__name__ in (sys.argv[1:] or [measure.__name__]):
             with tempfile.TemporaryDirectory() as scratch:
                 await measure(Path(scratch), pool)

@@ -11,10 +11,9 @@ from gateway.catalog import model, plans, schemas, trees
 from gateway.catalog.plan_events import check_event_name, described
 from gateway.catalog.register import new_id, notes_of
 from gateway.catalog.state import Catalog, Edit, Table
-from gateway.config.trackers import check_entity
 from gateway.errors import Conflict, Invalid
 from gateway.pacing import in_slices
-from gateway.plans.notes import ENTITY, PII
+from gateway.plans.notes import ENTITY, PII, check_entity
 from gateway.validation.dialect import TYPES, is_open
 from gateway.validation.model import Rule, Schema
 

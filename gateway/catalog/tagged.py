@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from gateway.catalog import model
 from gateway.catalog.state import Catalog, Tag, rule_ids
-from gateway.config.trackers import Tagged, check_entity
+from gateway.config.trackers import Tagged
 from gateway.fields.paths import format_path, parse_path
 from gateway.logs import log
-from gateway.plans.notes import ENTITY, noted_in
+from gateway.plans.notes import ENTITY, check_entity, noted_in
 from gateway.plans.sections import USUAL
 from gateway.validation.model import Rule
 

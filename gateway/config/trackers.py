@@ -14,6 +14,7 @@ from gateway.events.record import EVENT_TYPES
 from gateway.fields.filters import Filter, compile_filters
 from gateway.fields.paths import parse_path
 from gateway.fields.templates import Template
+from gateway.plans.notes import check_entity
 
 
 class Tracker(
@@ -54,21 +55,10 @@ class Tagged(msgspec.Struct, frozen=True):
 
 Fault = tuple[Place, str, str]  # a place within the tracker, the cause and the fix
 
-_ENTITY = re.compile(r"[^\W_][\w .-]{0,63}")
 _MAX_JOINED = 8
 _MAX_SEPARATOR = 8
 _MAX_ITEMS = {"any_of": 16, "success": 32, "sources": 1000, "events": 1000, "destinations": 100}
 _ENVELOPE = {field.lower().replace("_", ""): field for field in Envelope.__struct_fields__}
-
-
-def check_entity(name: str) -> None:
-    """Raises `ValueError(cause, fix)` if `name` cannot be that of an entity type."""
-    if not _ENTITY.fullmatch(name):
-        fix = "use 1 to 64 letters, digits, spaces, dots, dashes or underscores"
-        raise ValueError(
-            f'"{name[:MAX_NAME]}" cannot name an entity type',
-            f"{fix}, starting with a letter or digit",
-        )
 
 
 def problems(

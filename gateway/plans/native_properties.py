@@ -5,7 +5,7 @@ from typing import Any
 from gateway.documents.document import Document
 from gateway.documents.problems import Place, choose_from
 from gateway.plans.native_shape import Fields, Properties, Property, Variants
-from gateway.plans.notes import ENTITY, PII
+from gateway.plans.notes import ENTITY, PII, check_entity
 from gateway.validation.authority import VARIANT, Authority
 from gateway.validation.dialect import TYPES, find_problems, types_of
 from gateway.validation.formats import INTEGER_FORMATS
@@ -81,6 +81,11 @@ class SchemaWriter:
         schema |= self._constraints(spec, schema, place)
         if spec.enum is not None:
             schema |= self._enum(spec.enum, schema, (*place, "enum"))
+        try:
+            if spec.entity:
+                check_entity(spec.entity)
+        except ValueError as error:
+            self._document.report((*place, "entity"), *error.args)
         notes = {
             "title": spec.display_name,
             "description": spec.description,

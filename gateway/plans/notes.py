@@ -1,11 +1,13 @@
 """Notes on properties that the gateway acts on, and where in an event those properties are."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from gateway.events.limits import MAX_NAME
 from gateway.fields.paths import EACH, FieldPath
 from gateway.validation.dialect import resolve
 from gateway.validation.model import Rule, Schema
@@ -14,6 +16,17 @@ ENTITY = "x-entity"
 PII = "x-pii"
 
 _MAX_PARTS = 50_000  # definitions that share definitions can unfold without bound
+_ENTITY_NAME = re.compile(r"[^\W_][\w .-]{0,63}")
+
+
+def check_entity(name: str) -> None:
+    """Raises `ValueError(cause, fix)` if `name` cannot be that of an entity type."""
+    if not _ENTITY_NAME.fullmatch(name):
+        fix = "use 1 to 64 letters, digits, spaces, dots, dashes or underscores"
+        raise ValueError(
+            f'"{name[:MAX_NAME]}" cannot name an entity type',
+            f"{fix}, starting with a letter or digit",
+        )
 
 
 def noted_paths(schema: Schema, note: str) -> list[tuple[FieldPath, Any]]:

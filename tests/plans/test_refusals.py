@@ -28,6 +28,7 @@ def test_all_problems_come_at_once_with_line_place_cause_and_fix(refusal):
     ("spec", "words"),
     [
         ("{minLength: 1}", 'did you mean "min_length"?'),
+        ("{entity: a/b}", "cannot name an entity type"),
         ("{required: maybe}", "expected true or false"),
         ("{description: one, and two}", "put quotes around text with a comma"),
         ("{format: e-mail}", 'did you mean "email"?'),

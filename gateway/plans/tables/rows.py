@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from gateway.documents.problems import choose_from
 from gateway.plans import sections
-from gateway.plans.notes import ENTITY, PII
+from gateway.plans.notes import ENTITY, PII, check_entity
 from gateway.plans.tables import cells
 from gateway.plans.tables.draft import Event, Node, holds_only_items
 from gateway.plans.tables.spelling import Step, from_json, read_path, unquoted
@@ -153,6 +153,15 @@ class RowReader:
         if not self._own:
             given = {k: cell for k, cell in given.items() if cell.lower() not in cells.NOTHING}
         marks: Schema = {ENTITY: self.text(given["entity"])} if "entity" in given else {}
+        try:
+            if marks:
+                check_entity(marks[ENTITY])
+        except ValueError as error:
+            marks = {}
+            if self._own:
+                row.problem("entity", *error.args)
+            else:
+                row.note("entity", f"{error.args[0]}: not tracked")
         try:
             return marks | ({PII: True} if "pii" in given and cells.flag(given["pii"]) else {})
         except cells.Unclear as error:
