@@ -62,6 +62,7 @@ class Admission(msgspec.Struct, gc=False):
     ips: Iterator[str]  # of each event's sender
     repairs: Repairs
     writes: bool = True  # without this, records hold only verdicts
+    stamps: bool = True  # events from the log have theirs
     done: int = 0
 
     def in_steps(self) -> Iterator[Step]:
@@ -70,7 +71,8 @@ class Admission(msgspec.Struct, gc=False):
             part = _Part(self, events, self.done)
             part.classify()
             doubtful = part.try_shortcuts()
-            part.stamp()
+            if self.stamps:
+                part.stamp()
             start = 0
             for stop in part.judge(doubtful):
                 step = part.write(start, stop)
@@ -92,6 +94,7 @@ class _Part(msgspec.Struct, gc=False):
     identities: list[str] = []
     notes: dict[int, Note] = {}
     anonymous: set[int] = set()
+    times: tuple[int, int] = (0, 0)
 
     def classify(self) -> None:
         """Find out what each event is, and whose."""
@@ -178,7 +181,8 @@ class _Part(msgspec.Struct, gc=False):
                 own = getattr(event, key)
                 if own is UNSET or own is None or type(own) is dict:
                     setattr(event, key, defaults | (own or {}))
-        set_times(events, admission.now, admission.call.device_clock, admission.repairs)
+        device_clock = admission.call.device_clock
+        self.times = set_times(events, admission.now, device_clock, admission.repairs)
 
     def judge(self, doubtful: Iterable[tuple[int, bool]]) -> Iterator[int]:
         """Yields how many events are settled: at the end, and whenever it has done enough."""
@@ -220,7 +224,8 @@ class _Part(msgspec.Struct, gc=False):
         self._route(events, profiles, notes)
         anonymous = [index - start for index in self.anonymous if start <= index < stop]
         users, ids = column(self.users[start:stop]), column(list(map(_message_id_of, events)))
-        return Records(bytearray().join(pieces), labels, users, notes, anonymous, ids), identities
+        lines = bytearray().join(pieces)
+        return Records(lines, labels, users, notes, anonymous, ids, self.times), identities
 
     def _route(self, events: list[Any], profiles: list[Profile], notes: dict[int, Note]) -> None:
         """Note the accepted events that skip a destination, or that an earlier version judged."""

@@ -21,7 +21,9 @@ from gateway.admin.app import make_app
 from gateway.admin.metrics import Metrics
 from gateway.admin.status import Reporter
 from gateway.admin.token import ensure_token
+from gateway.alerts.alerter import Alerter
 from gateway.catalog import declared, links, trackers
+from gateway.catalog.personal import personal_data
 from gateway.catalog.plans import compile_some
 from gateway.catalog.state import Catalog
 from gateway.config.load import Setup, load_setup
@@ -35,6 +37,12 @@ from gateway.ingest.intake import Intake
 from gateway.ingest.listener import Listener
 from gateway.ingest.routes import Routes
 from gateway.logs import log
+from gateway.quality.auditor import Auditor
+from gateway.quality.jobs import Jobs
+from gateway.quality.scans import Scans
+from gateway.recovery.erasure import Eraser
+from gateway.recovery.held import Shelf
+from gateway.recovery.redelivery import Redelivery
 from gateway.store import folder
 from gateway.store.database import StorageError, has_wal_race
 from gateway.store.log import Log
@@ -117,6 +125,26 @@ class _Server:
         self._reporter = Reporter(
             store, self._retention, self._dispatcher, self._indexer, catalog, setup
         )
+        self._auditor = Auditor(store.db.path.with_name("audit.db"), store, self._retention)
+        self._kept = Objects(store.db.path.with_name("jobs.db"), disposable=True)
+        self._jobs, self._shelf = Jobs(self._kept, store, self._retention), Shelf(store)
+        self._alerter = Alerter(self._kept, self._auditor, self._reporter.ledger, store.clock)
+
+    def _services(self) -> Services:
+        scans = Scans(self._store, self._catalog, self._auditor, self._jobs)
+        return Services(
+            catalog=self._catalog,
+            reporter=self._reporter,
+            metrics=Metrics(self._store),
+            tracking=self._indexer,
+            lookup=self._lookup,
+            scans=scans,
+            shelf=self._shelf,
+            redelivery=Redelivery(self._store, self._retention, self._shelf, self._jobs),
+            eraser=Eraser(scans, self._indexer, self._dispatcher),
+            alerter=self._alerter,
+            apply_config=partial(self._reload, force=True),
+        )
 
     async def start(self, stack: AsyncExitStack) -> None:
         """Start each part, leaving on `stack` how to stop them in the opposite order."""
@@ -126,9 +154,14 @@ class _Server:
         self._enforce()
         await compile_some(rule for v in catalog.in_force.values() if v for rule in v.plan.rules)
         self._store.seen.expire(self._store.clock(), sys.maxsize)  # what aged while we were down
-        stack.push_async_callback(self._indexer.db.close)
-        await self._indexer.open()
-        await stack.enter_async_context(self._lookup.db)
+        for follower in (self._indexer, self._auditor):
+            stack.push_async_callback(follower.db.close)
+            await follower.open()
+        for db in (self._lookup.db, self._shelf.db, self._kept.db):
+            await stack.enter_async_context(db)
+        with suppress(StorageError):  # a damaged file has been set aside
+            await self._jobs.open()
+            await self._alerter.open()
         await self._retention.sweep()
         for work in (
             self._store.write_forever(),
@@ -136,16 +169,15 @@ class _Server:
             self._dispatcher.write_off_damage_forever(),
             self._save_sighted_forever(),
             self._indexer.run_forever(),
+            self._auditor.run_forever(),
         ):
             stack.callback(self._group.create_task(work).cancel)
         stack.push_async_callback(self._finish)
+        stack.push_async_callback(self._jobs.close)
 
         token = ensure_token(Path(config.data_dir), os.environ)
-        apply = partial(self._reload, force=True)
-        services = Services(
-            catalog, self._reporter, Metrics(self._store), self._indexer, self._lookup, apply
-        )
-        admin = web.AppRunner(make_app(token, services), access_log=None, shutdown_timeout=0.5)
+        app = make_app(token, self._services())
+        admin = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         public = web.ServerRunner(
             Listener(self._routes, config.keepalive_timeout),
             shutdown_timeout=config.shutdown_timeout / 4,
@@ -156,6 +188,7 @@ class _Server:
             await self._listen(runner, key, getattr(config, key))
         stack.callback(setattr, self._intake, "closing", True)
         await self._dispatcher.configure(config.destinations)
+        stack.callback(self._group.create_task(self._alerter.watch_forever()).cancel)
         self._warn_of_orphans()
         tuning.settle()
         log.info("serving", listen=str(config.listen), admin=str(config.admin_listen))
@@ -192,6 +225,10 @@ class _Server:
         enforcements = {name: links.enforcement(catalog, name) for name in config.sources}
         catalog.in_force = {name: given.validator for name, given in enforcements.items()}
         self._intake.configure(config, enforcements)
+        self._auditor.configure({name: v.plan for name, v in catalog.in_force.items() if v})
+        self._alerter.configure(config.alerts)
+        self._dispatcher.personal.clear()
+        self._dispatcher.personal.update(personal_data(catalog))
         self._indexer.settings = config.tracking
         self._indexer.configure(trackers.in_force(catalog), partial(trackers.exists, catalog))
 

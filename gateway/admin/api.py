@@ -1,18 +1,26 @@
 """How an admin route is declared. The router and the OpenAPI document both come from this."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta
 
 from gateway.admin.metrics import Metrics
 from gateway.admin.status import Reporter
+from gateway.alerts.alerter import Alerter
 from gateway.catalog import model
 from gateway.catalog.state import Catalog
+from gateway.config.model import Config
 from gateway.entities.indexer import Indexer
 from gateway.entities.lookup import Lookup
+from gateway.plans.personal import Personal
+from gateway.quality.scans import Scans
+from gateway.recovery.erasure import Eraser
+from gateway.recovery.held import Shelf
+from gateway.recovery.redelivery import Redelivery
 
 T = TypeVar("T")
 
@@ -24,6 +32,11 @@ class Services:
     metrics: Metrics
     tracking: Indexer
     lookup: Lookup
+    scans: Scans
+    shelf: Shelf
+    redelivery: Redelivery
+    eraser: Eraser
+    alerter: Alerter
     apply_config: Callable[[], Awaitable[None]]
 
 
@@ -33,6 +46,7 @@ class Call:
 
     services: Services
     actor: str
+    role: model.Role
     path: Mapping[str, str]
     query: Any
     body: Any
@@ -42,6 +56,19 @@ class Call:
     @property
     def catalog(self) -> Catalog:
         return self.services.catalog
+
+    @property
+    def config(self) -> Config:
+        return self.services.reporter.setup.config
+
+    @property
+    def now(self) -> int:
+        return self.catalog.clock()
+
+    @property
+    def masks(self) -> dict[str, Personal]:
+        """By source, what this caller may not see."""
+        return {} if self.role == "admin" else self.services.reporter.dispatcher.personal
 
 
 Handler = Callable[[Call], Awaitable[Any]]
@@ -80,9 +107,16 @@ class Api:
 class File(msgspec.Struct):
     """A result that is not JSON."""
 
-    body: bytes
+    body: bytes | AsyncGenerator[bytes]
     content_type: str
     headers: dict[str, str] = {}
+
+
+def attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+
+
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 class Error(msgspec.Struct, omit_defaults=True):

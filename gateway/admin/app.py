@@ -10,10 +10,13 @@ from aiohttp.typedefs import Handler
 
 from gateway import errors
 from gateway.admin import (
+    audit_routes,
     entity_routes,
     entry_routes,
+    job_routes,
     openapi,
     plan_routes,
+    recovery_routes,
     server_routes,
     source_routes,
     tracker_routes,
@@ -36,6 +39,9 @@ OPERATIONS = [
         source_routes,
         tracker_routes,
         entity_routes,
+        audit_routes,
+        job_routes,
+        recovery_routes,
         server_routes,
         openapi,
     )
@@ -117,7 +123,7 @@ def _endpoint(operation: Operation) -> Callable[[web.Request], Awaitable[web.Res
             return _json(Error("forbidden", message), 403)
         query, body = _query(request, operation.query), await _body(request, operation.body)
         services = request.app[_SERVICES]
-        call = Call(services, actor, request.match_info, query, body, _expected(request))
+        call = Call(services, actor, role, request.match_info, query, body, _expected(request))
         if operation.method == "GET" and operation.locks:
             async with services.catalog.lock:
                 result = await operation.handler(call)

@@ -6,7 +6,10 @@ from msgspec import Meta
 
 from gateway.admin.api import Api, Call
 from gateway.catalog import model
-from gateway.entities.model import EntityTypes, StoredEvent, Timeline, Values
+from gateway.catalog.trackers import by_name
+from gateway.entities.model import EntityTypes, Timeline, Values
+from gateway.fields.templates import Template
+from gateway.quality.payloads import StoredEvent, stored_event
 
 api = Api()
 
@@ -37,9 +40,19 @@ async def _values(call: Call) -> Values:
     "GET /v2/entities/{type}/{value}", "viewer", "An entity's latest entries", Timeline, locks=False
 )
 async def _timeline(call: Call) -> Timeline:
-    return await call.services.lookup.timeline(call.path["type"], call.path["value"])
+    entity = call.path["type"]
+    trackers = (stored.tracker for stored in by_name(call.catalog).values())
+    texts = [
+        text
+        for tracker in trackers
+        if tracker.entity == entity
+        for text in (tracker.message, tracker.success_message, tracker.failure_message)
+    ]
+    quoted = [path for text in texts for path in Template(text).paths.values()]
+    hidden = {source for source, mask in call.masks.items() if any(map(mask.touches, quoted))}
+    return await call.services.lookup.timeline(entity, call.path["value"], hidden)
 
 
 @api.route("GET /v2/events/{offset}", "viewer", "One stored event", StoredEvent, locks=False)
 async def _event(call: Call) -> StoredEvent:
-    return await call.services.lookup.event(call.path["offset"])
+    return await stored_event(call.services.scans.store, call.path["offset"], call.masks)

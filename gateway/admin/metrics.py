@@ -18,6 +18,7 @@ _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 class Metrics(Collector):
     def __init__(self, store: Log) -> None:
         self._ledger: Json = {}
+        self._log = store
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -33,12 +34,30 @@ class Metrics(Collector):
         self._ledger = ledger
         return generate_latest(self._registry)
 
+    def _before_moves(self, scope: str, rows: Json, keys: tuple[str, ...]) -> "Samples":
+        """A replay or a retry lowers one of the ledger's counts, and a counter must never fall."""
+        return {
+            (name, key): self._log.ledger.counts[scope, name, key] for name in rows for key in keys
+        }
+
     def collect(self) -> Iterator[Metric]:
         ledger = self._ledger
         sources, destinations, disk = ledger["sources"], ledger["destinations"], ledger["disk"]
         entities = ledger["entities"]
         stores = {name: ledger[name] for name in ("history", "quarantine", "dead_letters")}
-        yield _counter("events", "Events received.", _grid(sources, OUTCOMES), "source", "outcome")
+        yield _counter(
+            "events",
+            "Events received.",
+            self._before_moves("source", sources, OUTCOMES),
+            "source",
+            "outcome",
+        )
+        yield _counter(
+            "replayed_events",
+            "Events accepted out of quarantine.",
+            _column(sources, "replayed"),
+            "source",
+        )
         yield _counter(
             "violating_events",
             "Events that broke their plan.",
@@ -48,7 +67,7 @@ class Metrics(Collector):
         yield _counter(
             "deliveries",
             "Accepted events that are settled.",
-            _grid(destinations, FATES),
+            self._before_moves("destination", destinations, FATES),
             "destination",
             "fate",
         )

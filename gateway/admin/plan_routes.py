@@ -9,13 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from gateway.admin import plan_views as views
-from gateway.admin.api import Api, Call, File, Page, Paging, page
+from gateway.admin.api import XLSX, Api, Call, File, Page, Paging, attachment, page
 from gateway.admin.plan_views import PlanWithEvents
 from gateway.catalog import model, plan_events, plans
-from gateway.catalog.offload import offload
 from gateway.catalog.register import new_id
 from gateway.catalog.state import Edit
 from gateway.errors import missing
+from gateway.offload import offload
 from gateway.plans import presets
 from gateway.plans.diff import diff_plans
 from gateway.plans.export import export_plan
@@ -32,7 +32,7 @@ _CONTENT_TYPES = {
     "yaml": "application/yaml",
     "json": "application/json",
     "csv": "text/csv; charset=utf-8",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "xlsx": XLSX,
 }
 _NOTES_BYTES = 2500  # what fits a header once it is percent-encoded
 
@@ -274,9 +274,5 @@ async def _export(call: Call) -> File:
     if len(told) > _NOTES_BYTES:
         more = '...\n"gateway plan convert" lists them all.'
         told = (told[:_NOTES_BYTES].decode(errors="ignore") + more).encode()
-    name = quote(plan.name[:100], safe="")
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{name}.{form}",
-        "Gateway-Notes": quote(told, safe=" "),
-    }
+    headers = attachment(f"{plan.name[:100]}.{form}") | {"Gateway-Notes": quote(told, safe=" ")}
     return File(body, _CONTENT_TYPES[form], headers)

@@ -1,10 +1,10 @@
-"""Routes about the server itself: the ledger, metrics, destinations, the config and tokens."""
+"""Routes about the server itself: the ledger, metrics, alerts, the config and tokens."""
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gateway.admin.api import Api, Call, File, Page, Paging, page
+from gateway.alerts.conditions import Alert
 from gateway.catalog import model, tokens
-from gateway.errors import missing
 
 api = Api()
 
@@ -31,12 +31,14 @@ async def _metrics(call: Call) -> File:
     return File(text, CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@api.route("POST /v2/destinations/{name}/discard", "admin", "Give up a backlog", dict[str, int])
-async def _discard(call: Call) -> dict[str, int]:
-    dispatcher, name = call.services.reporter.dispatcher, call.path["name"]
-    if name not in (names := dispatcher.names()):
-        raise missing("destination", name, names)
-    return {"discarded": await dispatcher.discard(name)}
+@api.route("GET /v2/alerts", "viewer", "The alerts that hold now", list[Alert], locks=False)
+async def _alerts(call: Call) -> list[Alert]:
+    return call.services.alerter.active
+
+
+@api.route("POST /v2/alerts/test", "admin", "Send each channel a message", dict[str, str])
+async def _test_alerts(call: Call) -> dict[str, str]:
+    return await call.services.alerter.test()
 
 
 @api.route("POST /v2/config/apply", "admin", "Reload the config file, and let it win over edits")

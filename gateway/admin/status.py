@@ -32,11 +32,12 @@ class Reporter:
         waiting_since = {name: await store.oldest(name) for name in behind}
         oldest = await store.oldest()
         # Nothing below waits, so that every count is of the same commit.
-        now, totals = store.clock(), ledger.totals("source")
-        names = sorted({*self.setup.config.sources, *ledger.names("source")})
+        now, names = store.clock(), sorted({*self.setup.config.sources, *ledger.names("source")})
+        sources = {name: self._source(name) for name in names}
+        counted = ("received", *OUTCOMES, "violating", "replayed")
         return {
-            **{what: totals.get(what, 0) for what in ("received", *OUTCOMES, "violating")},
-            "sources": {name: self._source(name) for name in names},
+            **{what: sum(source[what] for source in sources.values()) for what in counted},
+            "sources": sources,
             "destinations": {
                 name: self._destination(name, now - (waiting_since.get(name) or now))
                 for name in self.dispatcher.names()
@@ -49,7 +50,7 @@ class Reporter:
             "history": {
                 "since": None if oldest is None else format_time(oldest),
                 "seconds": 0 if oldest is None else max(0, now - oldest) // 1000,
-                **self._counts("log", "expired", "evicted"),
+                **self._counts("log", "expired", "evicted", "erased"),
             },
             "entities": {
                 "bytes": self.indexer.size,
@@ -77,14 +78,23 @@ class Reporter:
         ledger, validator = self.store.ledger, self.catalog.in_force.get(name)
         return ledger.source(name) | {
             "violating": ledger.counts["source", name, "violating"],
+            "replayed": sum(ledger.counts["replayed", name, outcome] for outcome in OUTCOMES),
             "plan": validator and {"id": validator.plan.id, "version": validator.plan.version},
         }
 
     def _destination(self, name: str, lag_millis: int) -> Json:
         fates, health = self.store.ledger.destination(name), self.dispatcher.health(name)
+        working = (
+            "paused"
+            if name in self.store.paused
+            else "failing"
+            if health and health.error
+            else "ok"
+        )
         return fates | {
-            "state": "removed" if health is None else "failing" if health.error else "ok",
+            "resends": self.store.ledger.destination(name, "resend"),
+            "state": "removed" if health is None else working,
             "error": (health and health.error) or None,
             "failed_attempts": health.failed_attempts if health else 0,
-            "lag_seconds": max(0, lag_millis) / 1000 if fates["pending"] else 0,
+            "lag_seconds": max(0, lag_millis) / 1000 if self.store.ledger.pending(name) else 0,
         }

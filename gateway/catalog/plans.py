@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from gateway.catalog import model
+from gateway.catalog.personal import marks_of
 from gateway.catalog.register import new_id, register
 from gateway.catalog.state import Catalog, Edit, pack_rule_ids, rule_ids, rule_key
 from gateway.catalog.tagged import tags_of
@@ -41,7 +42,7 @@ def check_rule(rule: Rule) -> None:
 
 async def create(edit: Edit, plan: Plan, creation_type: str) -> model.PlanHead:
     """Keeps the plan's own id, unless that is taken or could not be part of an address."""
-    _check_name(edit.catalog, plan.name, None)
+    check_name(edit.catalog, plan.name, None)
     usable = plan.id.isprintable() and plan.id.strip(". ") and not set(plan.id) & set("/{}")
     free = usable and plan.id not in edit.catalog.plans.rows
     head = model.PlanHead(
@@ -63,7 +64,7 @@ async def publish(
     """
     catalog = edit.catalog
     old = catalog.plan(head)
-    _check_name(catalog, plan.name, head)
+    check_name(catalog, plan.name, head)
     changes = await asyncio.to_thread(diff_plans, old, plan)
     edit.settle(id_ for id_, declared in catalog.conflicts.items() if declared.plan == head.id)
     same = (old.id, old.name, old.description) == (plan.id, plan.name, plan.description)
@@ -91,6 +92,7 @@ async def _add_version(
             new = model.StoredRule(id=str(len(catalog.rules.rows)), rule=rule)
             id_ = (catalog.rules.by_key.get(rule_key(rule)) or edit.put(catalog.rules, new)).id
             tags_of(catalog, id_)  # here in slices, rather than all at once when it is linked
+            marks_of(catalog, id_)
         ids.append(id_)
     version = model.Version(
         id=f"{plan.version}:{head.id}",
@@ -124,7 +126,7 @@ async def compile_some(rules: Iterable[Rule]) -> None:
         compile_ahead(rule)
 
 
-def _check_name(catalog: Catalog, name: str, head: model.PlanHead | None) -> None:
+def check_name(catalog: Catalog, name: str, head: model.PlanHead | None) -> None:
     if not name.strip():
         raise Invalid("a plan needs a name")
     if (other := catalog.plans.by_key.get(name.casefold())) and other is not head:

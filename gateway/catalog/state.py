@@ -12,6 +12,7 @@ from xxhash import xxh3_128_digest
 from gateway.catalog import model, schemas
 from gateway.errors import missing
 from gateway.events.times import format_time
+from gateway.fields.paths import FieldPath
 from gateway.pacing import in_slices
 from gateway.store.objects import Objects
 from gateway.validation.model import Plan, Rule
@@ -94,10 +95,12 @@ class Catalog:
         self.in_force: dict[str, Validator | None] = {}  # by source, as last handed to ingest
         self.sighted: set[str] = set()  # reported names that are not saved yet
         self.tags: dict[str, tuple[Tag, ...]] = {}  # by stored rule, once they are worked out
+        self.marks: dict[str, tuple[FieldPath, ...]] = {}  # the same for personal data
         self._validators: dict[str, Validator] = {}
 
     async def load(self) -> None:
         tables = {table.kind: table for table in vars(self).values() if isinstance(table, Table)}
+        await self.objects.db
         for kind, body in await self.objects.load():
             row = tables[kind].decode(body)
             tables[kind].swap(row.id, row)
@@ -115,6 +118,7 @@ class Catalog:
                     table.swap(id_, row)
                 self._validators.clear()
                 self.tags.clear()  # the ids of undone rules are given out again
+                self.marks.clear()
                 raise
             for kind, id_ in edit.changes:
                 if kind == self.versions.kind and id_ not in self.versions.rows:

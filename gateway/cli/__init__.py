@@ -7,12 +7,16 @@ from gateway.cli import (
     catalog,
     check,
     config,
+    gates,
+    jobs,
     lookup,
     plans,
+    recovery,
     serve,
     sources,
     tokens,
     trackers,
+    traffic,
 )
 
 
@@ -38,6 +42,11 @@ for command in (
     sources.group,
     trackers.group,
     lookup.lookup,
+    *traffic.COMMANDS,
+    gates.accept,
+    gates.backtest,
+    jobs.group,
+    *recovery.COMMANDS,
     tokens.group,
     admin.status,
     admin.destinations,

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from gateway.cli.common import print_json, print_table
+from gateway.cli.jobs import print_job, range_options, run_job
 from gateway.cli.remote import Remote, address, remote_command
 
 _OUTCOMES = ("received", "accepted", "duplicate", "dropped", "rejected", "violating")
@@ -73,6 +74,12 @@ def _notes(ledger: dict[str, Any]) -> dict[str, str]:
         "Rejected": _listing(ledger["reasons"]["rejected"]),
         "Refused requests": _listing(ledger["refused"]) or "none",
         "Repairs": _listing(ledger["repairs"]),
+        "Replayed": _listing({"events": ledger["replayed"]}),
+        "Resends": "; ".join(
+            f"{name}: {told}"
+            for name, destination in ledger["destinations"].items()
+            if (told := _listing(destination["resends"]))
+        ),
         "Quarantine": _listing(ledger["quarantine"]),
         "Dead letters": _listing(ledger["dead_letters"]),
         "History": f"{_span(history['seconds'])}, since {history['since']}"
@@ -108,6 +115,53 @@ def discard(remote: Remote, name: str) -> None:
     remote.report(result, f"Discarded {result['discarded']:,} events for {name}.")
 
 
-@click.group(commands=[discard])
+@remote_command("pause")
+@click.argument("name")
+def pause(remote: Remote, name: str) -> None:
+    """Stop sending to destination NAME. Its events wait, across restarts too.
+
+    \b
+    Example:
+      gateway destinations pause warehouse
+    """
+    remote.call("POST", address("/v2/destinations", name, "pause"))
+    remote.report({"paused": name}, f"Paused {name}. Its events wait until it is resumed.")
+
+
+@remote_command("resume")
+@click.argument("name")
+def resume(remote: Remote, name: str) -> None:
+    """Send to a paused destination again.
+
+    \b
+    Example:
+      gateway destinations resume warehouse
+    """
+    remote.call("POST", address("/v2/destinations", name, "resume"))
+    remote.report({"resumed": name}, f"Resumed {name}.")
+
+
+@remote_command("resend", asks=True)
+@click.argument("name")
+@range_options
+@click.option("--source", metavar="NAME", help="Only this source's events.")
+def resend(remote: Remote, name: str, **body: Any) -> None:
+    """Send destination NAME the events that were accepted in a past range.
+
+    This also fills a new destination from history.
+
+    \b
+    Example:
+      gateway destinations resend warehouse --since 2025-01-30 --until 2025-01-31
+    """
+    if not body["since"]:
+        raise click.UsageError("give --since")
+    remote.confirm(f"Send {name} those events again?")
+    print_job(
+        remote, run_job(remote, address("/v2/destinations", name, "resend"), body, "Queueing")
+    )
+
+
+@click.group(commands=[pause, resume, resend, discard])
 def destinations() -> None:
     """Act on a running gateway's destinations."""

@@ -1,6 +1,5 @@
 import os
 import stat
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gateway.cli.common import UNUSABLE, json_option, print_json, print_table
+from gateway.cli.common import UNUSABLE, json_option, print_json, print_table, progress_bar
 from gateway.cli.plan_files import open_plan, sheet_option
 
 if TYPE_CHECKING:
@@ -39,13 +38,13 @@ def check(plan: Path, events: BinaryIO, sheet: str | None, as_json: bool) -> Non
     import gc
 
     from gateway.quality.check import check_events
-    from gateway.quality.event_files import read_pieces
+    from gateway.quality.event_files import FORMS, read_pieces
     from gateway.validation.validator import Validator
 
     validator = Validator(open_plan(plan, sheet).plan)
     gc.disable()  # events hold no cycles
     repairs: defaultdict[str, int] = defaultdict(int)
-    with _progress(events) as advance:
+    with file_progress(events) as advance:
         pieces = read_pieces(events, repairs, advance)
         summary = check_events(validator, pieces, repairs, int(time.time() * 1000))
     if as_json:
@@ -54,26 +53,19 @@ def check(plan: Path, events: BinaryIO, sheet: str | None, as_json: bool) -> Non
         _print(summary)
     if summary.unreadable or not summary.total:
         cause = "is not all JSON" if summary.unreadable else "holds no events"
-        fix = "give UTF-8 JSON Lines, a JSON array of events, or a batch body"
-        click.echo(f"{events.name} {cause}\n  fix: {fix}", err=True)
+        click.echo(f"{events.name} {cause}\n  fix: {FORMS}", err=True)
         raise SystemExit(UNUSABLE)
     raise SystemExit(0 if summary.valid == summary.total else 1)
 
 
 @contextmanager
-def _progress(events: BinaryIO) -> Iterator[Callable[[int], None]]:
+def file_progress(events: BinaryIO) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with the number of bytes done."""
     status = os.fstat(events.fileno())
-    size = status.st_size if stat.S_ISREG(status.st_mode) else None
-    if not sys.stderr.isatty() or events.isatty() or (size or _LONG_FILE_BYTES) < _LONG_FILE_BYTES:
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Checking", total=size)
-        yield lambda done: bar.update(task, completed=done)
+    size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+    is_long = not (events.isatty() or 0 < size < _LONG_FILE_BYTES)
+    with progress_bar("Reading", shown=is_long) as advance:
+        yield lambda done: advance(done, size)
 
 
 def _print(summary: "Summary") -> None:

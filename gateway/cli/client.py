@@ -4,7 +4,7 @@ import json
 import os
 import urllib.error
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from email.message import Message
 from functools import cache
@@ -51,8 +51,12 @@ def call(
     query: Mapping[str, object] | None = None,
     if_match: int | str | None = None,
     slow: bool = False,
+    sink: Callable[[bytes, int], None] | None = None,
 ) -> Reply:
-    """`body` is bytes, or a value to send as JSON. A None in `query` is left out."""
+    """`body` is bytes, or a value to send as JSON. A None in `query` is left out.
+
+    A `sink` is given the reply in pieces, each with the number of events that it has in all.
+    """
     url, secret = _address(config_path)
     if given := {key: value for key, value in (query or {}).items() if value is not None}:
         path += "?" + urlencode(given, errors="replace")
@@ -63,12 +67,14 @@ def call(
         data, headers = json.dumps(body).encode(), {"Content-Type": "application/json"}
     if if_match is not None:
         headers["If-Match"] = f'"{if_match}"' if isinstance(if_match, int) else if_match
-    seconds = _WORK_SECONDS if slow or method != "GET" else _READ_SECONDS
+    seconds = _WORK_SECONDS if slow or sink or method != "GET" else _READ_SECONDS
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         request = urllib.request.Request(url.rstrip("/") + path, data, headers, method=method)
         request.add_unredirected_header("Authorization", f"Bearer {secret}")
         with opener.open(request, timeout=seconds) as reply:
+            while sink and (chunk := reply.read(1 << 18)):
+                sink(chunk, int(reply.headers["Gateway-Events"]))
             return Reply(reply.read(), reply.headers)
     except urllib.error.HTTPError as error:
         raise _refusal(url, error) from None

@@ -1,6 +1,7 @@
 """What the commands share: options, the exit on unusable input, and tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,6 +34,20 @@ def exit_if_unusable() -> Iterator[None]:
         if len(error.problems) > 1:
             click.echo(f"{len(error.problems)} problems", err=True)
         raise SystemExit(UNUSABLE) from None
+
+
+@contextmanager
+def progress_bar(doing: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function to call with how much is done, and of how much. It needs a terminal."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
 
 def printable(text: str, keep: str = "") -> str:

@@ -2,7 +2,7 @@
 
 import click
 
-from gateway.cli import plan_edits, plan_files, plan_history, plan_transfer
+from gateway.cli import plan_edits, plan_files, plan_history, plan_traffic, plan_transfer
 from gateway.cli.catalog_names import find, label
 from gateway.cli.common import counted
 from gateway.cli.remote import PLANS, Remote, address, remote_command, time_of
@@ -99,6 +99,7 @@ def events(remote: Remote, plan: str, search: str | None, tag: str | None) -> No
         *(list_plans, templates, create, events),
         *plan_transfer.COMMANDS,
         *plan_edits.COMMANDS,
+        *plan_traffic.COMMANDS,
         *plan_history.COMMANDS,
         *plan_files.COMMANDS,
     ],

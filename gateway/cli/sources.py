@@ -145,14 +145,13 @@ def settings(remote: Remote, source: str, pairs: tuple[str, ...], kind: str | No
     Example:
       gateway source settings shop unplanned_properties=omit --type track
     """
-    given = {key: _value(key, text) for key, text in assignments(pairs).items()}
+    changed_settings({}, pairs, kind)  # a slip is reported even if no server answers
     path = address(SOURCES, source)
     read = remote.send("GET", path)
     now = read.json
-    if given:
-        block = now["settings"].setdefault(kind, {}) if kind else now["settings"]
-        block.update(given)
-        remote.call("PUT", f"{path}/settings", now["settings"], if_match=read.headers["ETag"])
+    if pairs:
+        changed = changed_settings(now["settings"], pairs, kind)
+        remote.call("PUT", f"{path}/settings", changed, if_match=read.headers["ETag"])
         now = remote.call("GET", path)
     if remote.as_json:
         print_json(now)
@@ -165,6 +164,11 @@ def settings(remote: Remote, source: str, pairs: tuple[str, ...], kind: str | No
     say(f"Set: {', '.join(_spelt(now['settings'])) or 'nothing'}")
     if now["planId"] is None:
         say(f"These apply once it has a plan: gateway source link {shlex.quote(source)} PLAN")
+
+
+def changed_settings(old: Json, pairs: tuple[str, ...], kind: str | None) -> Json:
+    given = {key: _value(key, text) for key, text in assignments(pairs).items()}
+    return old | ({kind: old.get(kind, {}) | given} if kind else given)
 
 
 def _value(key: str, text: str) -> str | bool | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import print_json, print_table
+from gateway.cli.common import print_json, print_table, progress_bar
 from gateway.cli.remote import EVENT_TYPES, Json, Remote, address, refusal, remote_command, say
 
 _TRACKERS = "/v2/trackers"
@@ -150,13 +150,10 @@ def set_tracker(remote: Remote, name: str, no_wait: bool, **given: Any) -> None:
 
 
 def _watch_fill(remote: Remote, view: Json) -> Json:
-    from rich.progress import Progress
-
-    with Progress(transient=True) as progress:
-        bar = progress.add_task("Reading the log (Ctrl-C stops only the wait)", total=None)
+    with progress_bar("Reading the log (Ctrl-C stops only the wait)") as advance:
         try:
             while (fill := view["fill"]) and not fill["finished"]:
-                progress.update(bar, completed=fill["done"], total=fill["total"] or None)
+                advance(fill["done"], fill["total"])
                 time.sleep(_POLL_SECONDS)
                 view = remote.call("GET", address(_TRACKERS, view["name"]))
         except KeyboardInterrupt:

@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from yarl import URL
 
 from gateway.config import trackers
-from gateway.config.model import AnyDestination, Config, FileConfig, HttpConfig, RelayConfig
+from gateway.config.model import (
+    AnyDestination,
+    Channel,
+    Config,
+    FileConfig,
+    HttpConfig,
+    RelayConfig,
+)
 from gateway.config.variables import expand
 from gateway.documents.document import Document, read_document
 from gateway.documents.problems import Place, Problem, Unusable, choose_from
@@ -97,6 +104,10 @@ def _check_server(config: Config, document: Document) -> None:
         _check_timeout(getattr(config, key), (key,), document)
     if not config.tracking.retention:
         document.report(("tracking", "retention"), "it is zero", "use a duration like 15d")
+    for key in ("every", "quiet_after", "rate_window", "silent_after"):
+        _check_timeout(getattr(config.alerts, key), ("alerts", key), document)
+    for name, channel in config.alerts.channels.items():
+        _check_request(channel, ("alerts", "channels", name), document)
     if not _declared(document, "sources"):
         fix = 'add "sources:", and under it a name with a "write_key"'
         document.report(("sources",), "there is no source", fix)
@@ -175,19 +186,12 @@ def _complete(
 ) -> AnyDestination:
     """`destination` with the defaults that depend on the rest of the file."""
     place: Place = ("destinations", name)
+    if destination.pii_key and destination.pii != "hash":
+        document.report((*place, "pii_key"), "nothing is hashed", 'add "pii: hash", or remove it')
     if isinstance(destination, FileConfig):
         return replace(destination, path=str(_beside(path, destination.path).resolve()))
     if isinstance(destination, HttpConfig):
-        for header, value in destination.headers.items():
-            if not (_HEADER_NAME.fullmatch(header) and value.isprintable()):
-                fix = "use a plain name, and a value without line breaks"
-                document.report((*place, "headers", header), "this is not a valid header", fix)
-        authorized = "authorization" in map(str.lower, destination.headers)
-        if URL(destination.url).user is not None and (
-            authorized or isinstance(destination, RelayConfig)
-        ):
-            cause = "it holds a user name, and an Authorization header is sent too"
-            document.report((*place, "url"), cause, "take the user and password out of it")
+        _check_request(destination, place, document)
         _check_timeout(destination.timeout, (*place, "timeout"), document)
     if isinstance(destination, RelayConfig):
         for source, key in destination.write_keys.items():
@@ -200,6 +204,17 @@ def _complete(
             write_keys={n: s.write_key for n, s in config.sources.items()} | destination.write_keys,
         )
     return destination
+
+
+def _check_request(given: HttpConfig | Channel, place: Place, document: Document) -> None:
+    for header, value in given.headers.items():
+        if not (_HEADER_NAME.fullmatch(header) and value.isprintable()):
+            fix = "use a plain name, and a value without line breaks"
+            document.report((*place, "headers", header), "this is not a valid header", fix)
+    authorized = "authorization" in map(str.lower, given.headers)
+    if URL(given.url).user is not None and (authorized or isinstance(given, RelayConfig)):
+        cause = "it holds a user name, and an Authorization header is sent too"
+        document.report((*place, "url"), cause, "take the user and password out of it")
 
 
 def _check_files_differ(destinations: dict[str, AnyDestination], document: Document) -> None:

@@ -12,6 +12,15 @@ from gateway.config.units import Address, Duration, Network, Size, Url
 from gateway.events.record import EventType
 from gateway.validation.settings import Settings
 
+AlertKind = Literal[
+    "new_violation",
+    "violation_rate",
+    "silent_event",
+    "destination_failing",
+    "destination_lagging",
+    "disk_filling",
+]
+
 
 class SigningSecret(bytes):
     """A Standard Webhooks secret, decoded."""
@@ -38,6 +47,8 @@ class DestinationConfig(msgspec.Struct, frozen=True, kw_only=True, tag_field="ty
     exclude: Selection = Selection()
     integration: str = ""  # its key in an event's `integrations`; by default, its name
     annotations: bool = True
+    pii: Literal["keep", "hash", "remove"] = "keep"
+    pii_key: str = ""
     batch_size: Annotated[int, Meta(ge=1, le=50_000)] = 1000
     batch_bytes: Size = Size(1_000_000)
     batch_wait: Duration = Duration(0.05)
@@ -98,6 +109,29 @@ class Tracking(msgspec.Struct, frozen=True, kw_only=True):
     entries: Annotated[int, Meta(ge=1, le=1000)] = 15
 
 
+class Channel(msgspec.Struct, frozen=True, kw_only=True):
+    type: Literal["webhook", "slack"] = "webhook"
+    url: Url
+    headers: dict[str, str] = {}
+
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Alerts(msgspec.Struct, frozen=True, kw_only=True):
+    channels: dict[str, Channel] = {}
+    mute: tuple[AlertKind, ...] = ()
+    every: Duration = Duration(10)
+    quiet_after: Duration = Duration(3600)
+    violation_rate: Share = 0.05
+    rate_window: Duration = Duration(300)
+    min_events: Annotated[int, Meta(ge=1)] = 100
+    silent_after: Duration = Duration(3600)
+    failing_for: Duration = Duration(60)
+    lag: Duration = Duration(300)
+    disk: Share = 0.75
+
+
 class Config(msgspec.Struct, frozen=True, kw_only=True):
     listen: Address = Address("127.0.0.1:8080")
     admin_listen: Address = Address("127.0.0.1:8081")
@@ -114,5 +148,6 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     deduplication: Deduplication = Deduplication()
     tracking: Tracking = Tracking()
     trackers: dict[str, Tracker] = {}
+    alerts: Alerts = Alerts()
     sources: dict[str, SourceConfig] = {}
     destinations: dict[str, AnyDestination] = {}

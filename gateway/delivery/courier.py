@@ -59,7 +59,7 @@ class Courier:
         lane: Lane,
         destination: Destination,
         health: Health,
-        prepare: Callable[[bytes], bytes] | None,
+        prepare: Callable[[str, bytes], bytes] | None,  # given a source and a line
     ) -> None:
         self.lane, self._destination = lane, destination
         self._health, self._prepare = health, prepare
@@ -95,7 +95,11 @@ class Courier:
         async with self.sending:
             try:
                 if prepare := self._prepare:
-                    chunks = [prepare(line) for chunk in chunks for line in split_lines(chunk)]
+                    chunks = [
+                        prepare(item.source, line)
+                        for item in items
+                        for line in split_lines(item.lines)
+                    ]
                 batch = Batch(f"msg_{digest}", items[0].source, chunks)
                 answer = await self._destination.send(batch)
             except Exception as error:  # our fault, and no reason to lose or to stop anything

@@ -9,10 +9,10 @@ from operator import attrgetter
 from gateway.delivery.spans import Span, bytes_in, events_in
 from gateway.events.columns import cells
 from gateway.events.record import ACCEPTED
-from gateway.store.blocks import Block, Copy
+from gateway.store.blocks import Block, Copy, Purpose
 from gateway.store.commit import DeadLetter
 from gateway.store.database import StorageError
-from gateway.store.history import Mishap
+from gateway.store.history import Fate, Mishap
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 
@@ -31,6 +31,7 @@ class Lane:
         self.id, self._log, self._batching = lane, store, batching
         self.queue: list[Span] = []
         self._queued_events = self._queued_bytes = 0
+        self._repeats: dict[int, tuple[Purpose, int]] = {}  # of those queued, the first offset
         saved = store.marks | store.progress.marks
         marks = {key: mark for key, mark in saved.items() if key.destination == lane.destination}
         own = marks.pop(lane, Mark())
@@ -106,6 +107,10 @@ class Lane:
             for block in blocks:
                 spans = self._spans(block)
                 self.queue += spans
+                if block.route.is_repeat:
+                    purpose, origins = block.route.purpose, block.records.origins
+                    offsets = (offset for span in spans for offset in span.offsets)
+                    self._repeats |= {o: (purpose, origins[o - block.first]) for o in offsets}
                 self._queued_events += events_in(spans)
                 self._queued_bytes += bytes_in(spans)
             self._position = end
@@ -141,13 +146,18 @@ class Lane:
 
     def bury(self, event: Span, reason: str) -> None:
         copy = Copy(bytes(event.lines.rstrip()), cells(event.users)[0])
-        letter = DeadLetter(self.id.destination, event.source, event.first, copy, reason)
-        self._log.progress.dead_letters.append(letter)
-        extent = (self.id.destination, event.first, event.first)
-        self._log.progress.mishaps.append(Mishap(*extent, self._log.clock(), "dead", reason))
+        purpose, offset = self._repeats.get(event.first, ("", event.first))
+        about = (self.id.destination, event.source, offset, copy, reason, purpose == "resend")
+        self._log.progress.dead_letters.append(DeadLetter(*about))
+        if purpose != "resend":
+            self._note_fate(offset, "dead", reason)
         self._settle([event], "dead")
 
-    def _settle(self, spans: list[Span], fate: str) -> None:
+    def _note_fate(self, offset: int, fate: Fate, reason: str = "") -> None:
+        mishap = Mishap(self.id.destination, offset, offset, self._log.clock(), fate, reason)
+        self._log.progress.mishaps.append(mishap)
+
+    def _settle(self, spans: list[Span], fate: Fate) -> None:
         """`spans` are neighbours in the queue."""
         start = bisect_left(self.queue, spans[0].first, key=attrgetter("first"))
         del self.queue[start : start + len(spans)]
@@ -155,7 +165,15 @@ class Lane:
         self._queued_bytes -= bytes_in(spans)
         if start:
             self._ahead.update(offset for span in spans for offset in span.offsets)
-        self._log.progress.counts["destination", self.id.destination, fate] += events
+        counts, name = self._log.progress.counts, self.id.destination
+        for offset in (o for span in spans for o in span.offsets) if self._repeats else ():
+            purpose, origin = self._repeats.pop(offset, ("", 0))
+            if purpose == "resend":
+                counts["resend", name, fate] += 1
+                events -= 1
+            elif purpose and fate == "delivered":
+                self._note_fate(origin, fate)
+        counts["destination", name, fate] += events
         self._note_mark()
 
     def _note_mark(self) -> None:

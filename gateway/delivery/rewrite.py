@@ -1,11 +1,18 @@
 """Changes to a stored line on its way out. Values that are not touched keep their bytes."""
 
-from collections.abc import Callable
+import hashlib
+import hmac
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
+from gateway.config.model import DestinationConfig
+from gateway.events import codec
 from gateway.events.contexts import ANNOTATION_KEYS
+from gateway.plans.personal import REMOVE, Personal
 
 Fields = dict[str, Raw]
 
@@ -31,6 +38,27 @@ def without_annotation(payload: bytes) -> bytes:
             context.pop(key, None)
 
     return _edit(payload, change) if b'"violationErrors"' in payload else payload
+
+
+def preparation(
+    config: DestinationConfig, personal: Mapping[str, Personal]
+) -> Callable[[str, bytes], bytes] | None:
+    """What a destination's settings do to a source's line, if anything."""
+    if config.annotations and config.pii == "keep":
+        return None
+    change = partial(_hashed, config.pii_key.encode()) if config.pii == "hash" else REMOVE
+
+    def prepare(source: str, line: bytes) -> bytes:
+        if config.pii != "keep" and source in personal:
+            line = personal[source].rewrite(line, change)
+        return line if config.annotations else without_annotation(line)
+
+    return prepare
+
+
+def _hashed(key: bytes, value: Any) -> str:
+    text = value.encode() if type(value) is str else codec.encode(value)
+    return (hmac.digest(key, text, "sha256") if key else hashlib.sha256(text).digest()).hex()
 
 
 def for_upstream(payload: bytes, keep_sent_at: bool) -> bytes:

@@ -11,13 +11,19 @@ from gateway.config.trackers import DEFAULT, Tagged, Tracker
 from gateway.entities.readers import About, Reader
 from gateway.events.codec import DECODE_ERRORS
 from gateway.events.columns import column, join, select
-from gateway.events.record import ACCEPTED, EVENT_TYPES, Note, label, split_label, verdict_of
+from gateway.events.record import (
+    ACCEPTED,
+    EVENT_TYPES,
+    OMITTED,
+    Note,
+    label,
+    split_label,
+    verdict_of,
+)
 from gateway.events.times import format_time
 from gateway.store.blocks import Block, Packer
 from gateway.store.sheets import PLAIN, Part, Result, Sheet, bind, by_start
 from gateway.validation.violations import clip
-
-OMITTED = "settings omitted properties"
 
 # A lookup unpacks a sheet for each entry, so they are kept small.
 _SHEET_ENTRIES = 600
@@ -103,6 +109,8 @@ class Draft:
         return self._reader.applies(source, *split_label(text))
 
     def add(self, events: Events) -> None:
+        if events.block.route.is_repeat:
+            return
         part = _users(events) if self._is_user and not events.malformed else self._read(events)
         if not part.values:
             return

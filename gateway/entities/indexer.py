@@ -1,9 +1,6 @@
 """Follows the log into entities.db, and fills new trackers from the log's history."""
 
-import asyncio
-import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,11 +11,12 @@ from gateway.config.trackers import Tagged, Tracker
 from gateway.entities.drafts import Draft, Events
 from gateway.entities.model import Fill
 from gateway.entities.upkeep import Upkeep
-from gateway.logs import Throttle, log
+from gateway.events.record import Note
+from gateway.logs import log
 from gateway.pacing import in_slices
 from gateway.store import index, reading
-from gateway.store.blocks import Packer
-from gateway.store.database import Database, StorageError
+from gateway.store.blocks import Block, Packer
+from gateway.store.following import Follower
 from gateway.store.index import State, Track
 from gateway.store.log import Log
 from gateway.store.retention import Retention
@@ -26,53 +24,34 @@ from gateway.store.sheets import Sheet
 
 Definitions = Mapping[str, Tracker | Tagged]
 
-# An entry costs less in a large transaction, so the wait between two grows with the traffic.
-_SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 3.0
-_WAIT_PER_EVENT = 0.001
-_MAX_UNSAVED = 1_000_000  # events; the log can wait
 _FILL_STEP = 20_000  # offsets
-_TURN_SECONDS = 0.004
-_RETRY_SECONDS = 2
 
 
 def _digest(definition: Tracker | Tagged) -> str:
     return xxh3_128_hexdigest(msgspec.json.encode(definition))
 
 
-class Indexer:
+class Indexer(Follower):
+    what, longest_wait = "entity index", 3
+
     def __init__(self, path: Path, store: Log, retention: Retention) -> None:
-        self.db = Database(path, index.MIGRATIONS, disposable=True)
+        super().__init__(path, index.MIGRATIONS, store, retention)
         self.settings = Tracking()
         self.state = State()  # changed on the database's thread too, by one task at a time
-        self.failure = ""
         self.upkeep = Upkeep(self.db, store, retention)
-        self._log, self._packer, self._throttle = store, Packer(), Throttle()
+        self._packer = Packer()
         self._wanted: Definitions = {}
         self._digests: dict[str, str] = {}
         self._exists: Callable[[str], bool] = lambda _: True
         self._drafts: dict[int, Draft] = {}  # by track
-        self._position = self._saved = 0
-        self._changed = asyncio.Event()
-        self.writing = asyncio.Lock()
-        retention.followers.append(self)
 
     @property
     def size(self) -> int:
         return self.upkeep.size
 
     @property
-    def needs_offset(self) -> int:
-        """An index that cannot be written must not keep the log from making room."""
-        return self._log.head if self.failure else self._saved
-
-    @property
     def needs_history_since(self) -> int:
         return self._log.clock() if self.failure else self.upkeep.needs_history_since
-
-    @property
-    def behind(self) -> int:
-        """How many events a lookup cannot see yet."""
-        return self._log.head - self._saved
 
     @property
     def wanted(self) -> Definitions:
@@ -97,97 +76,33 @@ class Indexer:
         tracks = list(self.state.tracks.values())
         return next((t for t in tracks if (t.name, t.digest) == (name, self._digests[name])), None)
 
-    async def catch_up(self) -> None:
-        """Returns once all that is stored now can be looked up."""
-        head = self._log.head
-        while self._saved < head:
-            if self.failure:
-                raise StorageError(self.failure)
-            self._changed.set()
-            await asyncio.sleep(0.01)
-
-    async def open(self) -> None:
-        """Call it after `configure`. If it fails, `run_forever` tries again."""
-        await self.db
-        with suppress(StorageError):
-            await self._load()
-
-    async def run_forever(self) -> None:
-        while True:
-            try:
-                if self.failure:
-                    await self._load()
-                async with asyncio.TaskGroup() as group:
-                    group.create_task(self._follow())
-                    group.create_task(self._keep())
-            except* Exception as errors:  # not even a fault of ours here may stop ingest
-                error = errors.exceptions[0]
-                if isinstance(error, StorageError):
-                    self.failure = str(error)
-                    self._throttle.warn("index", "cannot write the entity index", cause=str(error))
-                else:
-                    self.failure = type(error).__name__
-                    self._throttle.warn("index", "the entity index crashed", exc_info=error)
-            await asyncio.sleep(_RETRY_SECONDS)
-
     async def _load(self) -> None:
-        self.failure = "it is not open yet"
-        async with self.writing:
-            self.state = await self.db.run(index.load_state, self._log.head)
-            if self.state.cursor > self._log.head:
-                log.warning("the entity index is ahead of the log, and starts afresh")
-                self.state.cursor = self._log.head
-                for track in self.state.tracks.values():
-                    track.digest, track.deleted = "", True
-            self._position = self._saved = self.state.cursor
-            self._drafts = {}
-            await self._save()
-            await self.upkeep.settle()
-            await self.upkeep.measure()
-        self.failure = ""
+        self.state = await self.db.run(index.load_state, self._log.head)
+        if self.state.cursor > self._log.head:
+            log.warning("the entity index is ahead of the log, and starts afresh")
+            self.state.cursor = self._log.head
+            for track in self.state.tracks.values():
+                track.digest, track.deleted = "", True
+        self._position = self._saved = self.state.cursor
+        self._drafts = {}
+        await self._save()
+        await self.upkeep.settle()
+        await self.upkeep.measure()
 
-    async def _follow(self) -> None:
-        while True:
-            await self._log.wait_past(self._position)
-            while self._position - self._saved > _MAX_UNSAVED:
-                await asyncio.sleep(_SHORTEST_WAIT)
-            if not self._drafts:
-                self._position = self._log.head
-                continue
-            blocks, end = await self._log.read(None, self._position)
-            rejected = await self._log.rejected_in(blocks)
-            turn_ends = time.perf_counter() + _TURN_SECONDS
-            for block in blocks:
-                events = Events(block, rejected)
-                for draft in self._drafts.values():
-                    draft.add(events)
-                self._position = block.end
-                if time.perf_counter() > turn_ends:
-                    await asyncio.sleep(0)
-                    turn_ends = time.perf_counter() + _TURN_SECONDS
-            self._position = end
+    async def _rejected_in(self, blocks: list[Block]) -> dict[int, Note]:
+        return await self._log.rejected_in(blocks)
 
-    async def _keep(self) -> None:
-        """Saves new entries when they are due, and does one other thing at a time in between."""
-        saved_at = time.monotonic()
-        while True:
-            async with self.writing:
-                unsaved = self._position - self._saved
-                wait = min(_LONGEST_WAIT, _SHORTEST_WAIT + unsaved * _WAIT_PER_EVENT)
-                if self._changed.is_set() or (unsaved and time.monotonic() > saved_at + wait):
-                    saved_at = time.monotonic()
-                    await self._save()
-                is_busy = await self._fill()
-                is_busy |= await self.upkeep.step(self.state, self.settings)
-            if not is_busy:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_SHORTEST_WAIT):
-                        await self._changed.wait()
+    def _take(self, block: Block, rejected: dict[int, Note]) -> None:
+        events = Events(block, rejected)
+        for draft in self._drafts.values():
+            draft.add(events)
+
+    async def _tidy(self) -> bool:
+        return await self._fill() | await self.upkeep.step(self.state, self.settings)
 
     async def _save(self) -> None:
         """Writes what has been read, and puts the wanted trackers in force from that point."""
         start = await self._log.db.run(reading.start_of_blocks, self._log.head)
-        self._changed.clear()
         state, now = self.state, self._log.clock()
         state.cursor = self._position
         sheets = {number: draft.take() for number, draft in self._drafts.items()}

@@ -2,19 +2,19 @@
 
 import heapq
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import groupby, islice
 
 import msgspec
+from msgspec.structs import replace
 
 from gateway.entities import model
-from gateway.entities.drafts import OMITTED
 from gateway.entities.indexer import Indexer
 from gateway.entities.values import entity_value
 from gateway.errors import Missing, missing
-from gateway.events.codec import DECODE_ERRORS, decode
 from gateway.events.record import ACCEPTED, REJECTED, Note, split_label, verdict_of
 from gateway.events.times import format_time
+from gateway.plans.personal import MASK
 from gateway.store import index, postings, reading
 from gateway.store.blocks import Packer
 from gateway.store.database import Database, snapshot
@@ -94,7 +94,10 @@ class Lookup:
                 return
             start = found[-1][0] + "A"  # as a term, the least of all characters
 
-    async def timeline(self, entity: str, typed: str) -> model.Timeline:
+    async def timeline(
+        self, entity: str, typed: str, hidden: Container[str] = ()
+    ) -> model.Timeline:
+        """The messages of the `hidden` sources' entries are masked."""
         self._check_type(entity)
         value, now = entity_value(typed), self._log.clock()
         found = await self.db.run(self._find, entity, value, now) if value else []
@@ -107,6 +110,9 @@ class Lookup:
             for (hit, history), live in zip(found, histories, strict=True)
             for is_rejected in [hit.note and hit.note.outcome == REJECTED]
             for holders in [in_quarantine if is_rejected else in_log | in_quarantine]
+        ]
+        entries = [
+            replace(e, message=MASK) if e.message and e.source in hidden else e for e in entries
         ]
         requests: dict[str, model.Request] = {}
         for position, entry in enumerate(entries):
@@ -174,7 +180,7 @@ class Lookup:
             request=str(hit.request_id),
             offset=hit.offset,
             verdict=verdict,
-            reason=_reason(note),
+            reason=note.why,
             plan=hit.request.plan if is_judged else None,
             plan_version=version if is_judged else None,
             violations=msgspec.json.decode(note.violations or b"[]"),
@@ -190,26 +196,6 @@ class Lookup:
         time = None if outcome.at is None else format_time(outcome.at)
         return model.Delivery(
             destination=destination, state=outcome.fate, time=time, reason=outcome.reason
-        )
-
-    async def event(self, offset: str) -> model.StoredEvent:
-        is_offset = offset.isascii() and offset.isdecimal() and len(offset) < 19
-        if not (found := is_offset and await self._log.event(int(offset))):
-            raise Missing(f'the log does not hold an event at the offset "{offset[:30]}"')
-        source, copy = found
-        note, request = copy.note or _NO_NOTE, copy.request
-        assert request
-        payload = _readable(note.original or copy.payload)
-        kind = payload.get("type", "") if isinstance(payload, dict) else ""
-        return model.StoredEvent(
-            offset=int(offset),
-            source=source,
-            time=format_time(request.at),
-            verdict=verdict_of(copy.note, kind, bool(request.plan)),
-            reason=_reason(note) or (OMITTED if note.original else ""),
-            violations=msgspec.json.decode(note.violations or b"[]"),
-            payload=payload,
-            forwarded=_readable(copy.payload) if note.original and copy.payload else None,
         )
 
 
@@ -236,14 +222,3 @@ def _combined(pairs: Found) -> Found:
             hit.result = (destination, success and other_success, "; ".join(messages))
         entries[destination] = hit, history
     return [entries[name] for name in sorted(entries, key=lambda name: (not name, name))]
-
-
-def _reason(note: Note) -> str:
-    return ": ".join(filter(None, (note.reason, note.detail)))
-
-
-def _readable(payload: bytes) -> object:
-    try:
-        return decode(payload)
-    except (*DECODE_ERRORS, ValueError):
-        return payload.decode(errors="replace")

@@ -77,14 +77,3 @@ class Timeline(_Shape, frozen=True, kw_only=True):
     expires: str
     entries: list[Entry]  # newest first
     requests: list[Request]
-
-
-class StoredEvent(_Shape, frozen=True, kw_only=True):
-    offset: int
-    source: str
-    time: str
-    verdict: Verdict
-    reason: str
-    violations: list[dict[str, Any]]
-    payload: Any  # as it was sent, with the gateway's stamps; text if it is not JSON
-    forwarded: Any = None  # only if settings omitted something

@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Set
 
 from gateway.config.model import Tracking
 from gateway.events.columns import cells
@@ -14,7 +14,7 @@ from gateway.store.history import read_histories
 from gateway.store.index import State, Stored, Thinning, Track
 from gateway.store.log import Log
 from gateway.store.retention import Retention
-from gateway.store.sheets import Part, unbind, values_of
+from gateway.store.sheets import Part, mentions, unbind, values_of
 
 _SHARE = 0.25  # of the store's limit
 _SOONEST_CHECK, _LATEST_CHECK = 1000, 3_600_000  # of a sheet that has events pending
@@ -50,6 +50,9 @@ class Upkeep:
 
     async def step(self, state: State, settings: Tracking) -> bool:
         """Whether it found something to do."""
+        if revised := self._log.revised:
+            self._log.revised, self._check_due = set(), 0
+            await self._db.run(index.reopen, revised)
         if self._check_due is not None and self._check_due <= self._log.clock():
             await self.settle()
         if not self._is_measured:
@@ -104,6 +107,39 @@ class Upkeep:
         if self._expiry_due > horizon:
             return False
         return await self._db.run(self._expire, state, horizon, retention, settings.entries)
+
+    async def erase(self, state: State, users: Set[str], offsets: Set[int]) -> int:
+        """Remove the entries of these users' events, and of those at `offsets`, without a trace."""
+
+        def kept(part: Part) -> list[int]:
+            owners = enumerate(cells(part.users or part.values))
+            return [
+                p
+                for p, user in owners
+                if user not in users and part.first + part.index(p) not in offsets
+            ]
+
+        def step(db: sqlite3.Connection, track: int, below: int) -> tuple[int, int]:
+            sheets = index.between(db, track, 0, below, _STEP_SHEETS)
+            suspects = [
+                (sheet, body)
+                for sheet, body in sheets
+                if any(sheet.first <= offset <= sheet.last for offset in offsets)
+                or mentions(body, self._packer, users)
+            ]
+            return self.keep_only(db, state, suspects, kept), sheets[-1][0].last if sheets else 0
+
+        removed = 0
+        for track in list(state.tracks.values()):
+            below = sys.maxsize
+            while below:
+                went, below = await self._db.run(step, track.id, below)
+                removed += went
+            begins = True
+            while track.removed and await self._db.run(index.merge, state, track, begins):
+                begins = False
+        self._is_measured = False
+        return removed
 
     def keep_only(
         self,

@@ -13,7 +13,10 @@ EVENT_TYPES: Final = ("track", "identify", "page", "screen", "group", "alias")
 ACCEPTED: Final = "accepted"
 DROPPED: Final = "dropped"  # by a plan's settings
 REJECTED: Final = "rejected"  # malformed
+ERASED: Final = "erased"  # the reason in a tombstone, which is otherwise a rejected event's note
+OMITTED: Final = "settings omitted properties"
 Outcome = Literal["accepted", "dropped", "rejected"]
+EventKey = tuple[str, str]  # a type, and a track call's name
 Verdict = Literal["valid", "violating", "unvalidated", "dropped", "rejected"]
 
 
@@ -30,6 +33,12 @@ class Note(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     detail: str = ""  # the same in words
     plan_version: int | None = None  # where it is not that of its request
 
+    @property
+    def why(self) -> str:
+        """It was not accepted, or not whole."""
+        words = ": ".join(filter(None, (self.reason, self.detail)))
+        return words or (OMITTED if self.original else "")
+
 
 class Records(msgspec.Struct, array_like=True, gc=False):
     """Consecutive events as columns, so that an ordinary one costs no object of its own."""
@@ -42,6 +51,8 @@ class Records(msgspec.Struct, array_like=True, gc=False):
     anonymous: list[int] = []  # the indices of those whose user is not a userId
     # A column that is not stored, since the lines have it. It spares the index from parsing them.
     message_ids: str = ""
+    times: tuple[int, int] = (0, 0)  # no event's `timestamp` is outside these Unix seconds
+    origins: list[int] = []  # for events that are sent again, the offset that each had first
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -58,6 +69,8 @@ class Records(msgspec.Struct, array_like=True, gc=False):
         self.labels += later.labels
         self.users += later.users
         self.message_ids += later.message_ids
+        self.times = min(self.times[0], later.times[0]), max(self.times[1], later.times[1])
+        self.origins += later.origins
 
     def select(self, indices: list[int]) -> "Records":
         payloads, anonymous = self.payloads(), set(self.anonymous)
@@ -68,6 +81,8 @@ class Records(msgspec.Struct, array_like=True, gc=False):
             {new: self.notes[old] for new, old in enumerate(indices) if old in self.notes},
             [new for new, old in enumerate(indices) if old in anonymous],
             columns.select(self.message_ids, indices),
+            self.times,
+            self.origins and [self.origins[index] for index in indices],
         )
 
 
@@ -79,6 +94,12 @@ def label(kind: str, name: str) -> str:
 def split_label(text: str) -> tuple[str, str]:
     kind, _, name = text.partition(" ")
     return kind, name
+
+
+def event_key(text: str) -> EventKey:
+    """Of a label. A plan has one rule for all calls of any other type than track."""
+    kind, name = split_label(text)
+    return kind, name if kind == "track" else ""
 
 
 def verdict_of(note: Note | None, kind: str, has_plan: bool) -> Verdict:

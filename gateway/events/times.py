@@ -10,7 +10,7 @@ from gateway.events.repair import Repairs
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FRACTIONS = [f".{millis:03}Z" for millis in range(1000)]
-_MILLISECOND = timedelta(milliseconds=1)
+_MILLISECOND, _SECOND = timedelta(milliseconds=1), timedelta(seconds=1)
 _from_iso = datetime.fromisoformat
 
 
@@ -25,14 +25,24 @@ def format_time(millis: int) -> str:
     return _second(millis // 1000) + _FRACTIONS[millis % 1000]
 
 
-def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs) -> None:
+def millis_of(text: str) -> int:
+    """Of an ISO time, in UTC if it names no zone. Raises `ValueError`."""
+    moment = _from_iso(text)
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
+
+
+def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs) -> tuple[int, int]:
     """Fill in `timestamp` and `originalTimestamp`, for events received at `now`.
+
+    Returns the Unix seconds of the earliest and the latest `timestamp`.
 
     `device_clock` is for Segment's device SDKs, which put the device's time in `timestamp`.
     From anyone else that field is a server's time or a backfill, and is trusted.
     """
     # The events of a batch share their `sentAt`, and so what their clock showed at our 1970.
     sent_at, epoch, last_seconds, second = UNSET, None, None, ""
+    made: list[int] = []
+    kept: list[datetime] = []
     for event in events:
         stamp = None if event.timestamp is UNSET else _parse(event.timestamp, repairs)
         if (given := event.originalTimestamp) is UNSET:
@@ -48,12 +58,15 @@ def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs)
         if original is None:
             if stamp is None:
                 event.timestamp = event.originalTimestamp = format_time(now)
+                made.append(now // 1000)
                 continue
             event.originalTimestamp = event.timestamp
             if not device_clock:
+                kept.append(stamp)
                 continue
             original = stamp
         elif stamp is not None:
+            kept.append(stamp)
             continue
         try:
             if event.sentAt != sent_at:
@@ -64,11 +77,16 @@ def set_times(events: list[Any], now: int, device_clock: bool, repairs: Repairs)
                 age = original - epoch
                 if (seconds := age.days * 86400 + age.seconds) != last_seconds:
                     second, last_seconds = _second(seconds), seconds
+                    made.append(seconds)
                 event.timestamp = second + _FRACTIONS[age.microseconds // 1000]
                 continue
         except OverflowError:  # before year 1 or after 9999
             repairs["unreadable_time"] += 1
         event.timestamp = event.originalTimestamp
+        kept.append(original)
+    if kept:
+        made += [(moment - _EPOCH) // _SECOND for moment in (min(kept), max(kept))]
+    return min(made, default=0), max(made, default=0)
 
 
 def _parse(value: Any, repairs: Repairs) -> datetime | None:

@@ -52,7 +52,7 @@ class Intake:
     def __init__(self, store: Log, retention: Retention) -> None:
         self._log, self._retention = store, retention
         self._entrances: dict[str, Entrance] = {}
-        self._held_bytes = self._next_request_id = 0
+        self._held_bytes = 0
         self._turns = asyncio.Lock()
         self.closing = False
 
@@ -138,7 +138,7 @@ class Intake:
 
     async def _store(self, route: Route, admission: Admission, pooled: bool) -> bool:
         source, count = admission.source, len(admission.parcel.events)
-        first_id = self._request_ids(admission.now, count if pooled else 1)
+        first_id = self._log.request_ids(admission.now, count if pooled else 1)
         records, identities = Records(), list[str]()
         for more, their_identities in admission.in_steps():
             if identities:
@@ -160,12 +160,6 @@ class Intake:
                 await self._turn()
         return True
 
-    def _request_ids(self, now: int, count: int) -> int:
-        """The first of `count` new ones. They follow the clock, so a restart repeats none."""
-        first = max(self._next_request_id, now * 1000)
-        self._next_request_id = first + count
-        return first
-
     async def _keep_unusable(
         self, body: bytes, entrance: Entrance | None, error: BadBody, now: int
     ) -> None:
@@ -174,8 +168,8 @@ class Intake:
             entrance = self.enter(key)
         if entrance is not None:
             notes = {0: rejected(body, error.code, error.message)}
-            records = Records(bytearray(b"\n"), [""], "\n", notes, [0], "\n")
-            request = Request(self._request_ids(now, 1), now, 1)
+            records = Records(bytearray(b"\n"), [""], "\n", notes, [0], "\n", (now // 1000,) * 2)
+            request = Request(self._log.request_ids(now), now, 1)
             if not await self._log.append(entrance.route, request, records, [""]):
                 raise cannot_store()
 

@@ -1,1 +1,1 @@
-"""Judging events away from the ingest path."""
+"""What traffic is like and where it breaks the plan: counted as it comes, or scanned on demand."""

@@ -1,8 +1,6 @@
 """Runs a file of events through the gateway's own admission, and sums up what it finds."""
 
-import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import repeat
 
 import msgspec
@@ -12,11 +10,11 @@ from gateway.config.routing import Router
 from gateway.events.record import REJECTED, Note
 from gateway.events.repair import Repairs
 from gateway.quality.event_files import Piece
+from gateway.quality.kinds import kinds_in
 from gateway.sources import Enforcement, Source
 from gateway.validation.validator import Validator
 
 _MAX_FINDINGS = 5000
-_INDEX = re.compile(r"/\d+(?=/|$)")
 
 
 class Finding(msgspec.Struct):
@@ -71,15 +69,6 @@ def _place(lines: Sequence[int], in_piece: int, in_file: int) -> str:
     return f"line {lines[in_piece]}" + (f", event {in_piece + 1}" if shares_its_line else "")
 
 
-@lru_cache(maxsize=1024)
-def _kinds(violations: bytes) -> list[tuple[str, str, str]]:
-    found = (
-        (v["type"], _INDEX.sub("/*", v["meta"].get("instancePath", "")), v["message"])
-        for v in msgspec.json.decode(violations)
-    )
-    return list(dict.fromkeys(found))
-
-
 class _Findings:
     def __init__(self) -> None:
         self._by_kind: dict[tuple[str, str, str, str], Finding] = {}
@@ -88,8 +77,9 @@ class _Findings:
         if note.outcome == REJECTED:
             self.add("", "Rejected", "", note.detail, place)
             return
-        for kind in _kinds(note.violations):
-            self.add(note.name if note.type == "track" else f"({note.type})", *kind, place)
+        event = note.name if note.type == "track" else f"({note.type})"
+        for kind in kinds_in(note.violations):
+            self.add(event, kind.type, kind.pointer, kind.message, place)
 
     def add(self, event: str, kind: str, path: str, message: str, place: str) -> None:
         key = (event, kind, path, message)

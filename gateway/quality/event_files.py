@@ -16,6 +16,8 @@ from gateway.events.limits import MAX_EVENT_BYTES
 from gateway.events.record import split_lines
 from gateway.events.repair import Repairs, finish, repair
 
+FORMS = "give UTF-8 JSON Lines, a JSON array of events, or a batch body"
+
 _VALUES = msgspec.json.Decoder(msgspec.Raw)
 _READ_BYTES = 128 << 10
 _STRIDE = 4096  # events between reports of progress

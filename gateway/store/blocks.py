@@ -1,6 +1,7 @@
 """A block of the log: consecutive events of one source, as zstd-compressed MessagePack."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import msgspec
 import xxhash
@@ -10,10 +11,19 @@ from gateway.events.record import Note, Records
 
 UNREADABLE = (zstandard.ZstdError, msgspec.DecodeError, TypeError, MemoryError)
 
+# Why events that were stored before are appended again. A replay comes out of quarantine. The
+# others are copies for one destination, which go as soon as it has settled them.
+Purpose = Literal["", "replay", "retry", "resend"]
+
 
 class Route(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     source: str
     destinations: tuple[str, ...]
+    purpose: Purpose = ""
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.purpose in ("retry", "resend")
 
     @property
     def id(self) -> int:

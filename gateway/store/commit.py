@@ -16,6 +16,7 @@ from gateway.store.dedup import Chunk
 from gateway.store.history import Mishap, write_mishap
 from gateway.store.ledger import OFFSETS, Counts, add_counts
 from gateway.store.marks import LaneId, Mark
+from gateway.store.trimming import remove_copies
 
 _BLOCK_BYTES = 64 << 10  # a block that has reached this takes no further request
 _ROW_BYTES = 64  # what a row costs beside its record
@@ -28,6 +29,7 @@ class DeadLetter:
     offset: int
     copy: Copy
     reason: str
+    is_resend: bool = False
 
 
 @dataclass
@@ -58,10 +60,12 @@ class Arrivals:
         self.blocks: list[Block] = []
         self.received: dict[str, int] = {}  # by source, duplicates included
         self.counts: Counts = Counter()
+        self.removals: dict[str, list[int]] = {}  # by table, the copies that these events were
         self._open: dict[Route, Block] = {}
 
     def add(self, route: Route, request: Request, fresh: Records) -> None:
-        self.received[route.source] = self.received.get(route.source, 0) + request.count
+        if not route.purpose:
+            self.received[route.source] = self.received.get(route.source, 0) + request.count
         if fresh.labels:
             block = self._open.get(route)
             if block is None or len(block.records.lines) >= _BLOCK_BYTES:
@@ -79,6 +83,7 @@ class Commit:
     ) -> None:
         self.blocks, self.counts = arrivals.blocks, arrivals.counts
         self._now, self._progress, self._seen = now, progress, seen
+        self._removals = arrivals.removals
         self._set_aside: list[tuple[int, str, Note, Copy]] = []
         self.counts.update(progress.counts)
         for source, received in arrivals.received.items():
@@ -93,14 +98,17 @@ class Commit:
         counts, source, notes = self.counts, block.route.source, block.records.notes
         accepted = block.end - block.first
         counts[OFFSETS] += accepted
-        counts["source", source, "duplicate"] -= accepted
-        counts["source", source, "violating"] += len([1 for n in notes.values() if n.violations])
+        if block.route.is_repeat:
+            return
         for destination in [name for note in notes.values() for name in note.withheld]:
             counts["destination", destination, "filtered"] += 1
         if refused := [index for index, note in notes.items() if note.outcome != ACCEPTED]:
             self._quarantine(block, refused)
             accepted -= len(refused)
-        counts["source", source, "accepted"] += accepted
+        if not block.route.purpose:
+            counts["source", source, "duplicate"] -= block.end - block.first
+            counts["source", source, "accepted"] += accepted
+            counts["source", source, "violating"] += sum(bool(n.violations) for n in notes.values())
         for destination in block.route.destinations:
             counts["destination", destination, "routed"] += accepted
 
@@ -119,15 +127,21 @@ class Commit:
 
     def write(self, db: sqlite3.Connection, packer: Packer, new_routes: set[Route]) -> int:
         """Returns about how many bytes it added."""
-        rows = [(b.end - 1, b.first, b.route.id, self._now, packer.pack(b)) for b in self.blocks]
+        rows = [
+            (b.end - 1, b.first, b.route.id, self._now, *b.records.times, packer.pack(b))
+            for b in self.blocks
+        ]
         with transaction(db):
             for route in new_routes:
-                row = (route.id, route.source, msgspec.json.encode(route.destinations).decode())
-                db.execute("INSERT OR IGNORE INTO routes VALUES (?, ?, ?)", row)
+                names = msgspec.json.encode(route.destinations).decode()
+                row = (route.id, route.source, names, route.purpose)
+                db.execute("INSERT OR IGNORE INTO routes VALUES (?, ?, ?, ?)", row)
             if rows:
-                db.executemany("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", rows)
+                db.executemany("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             if seen := self._seen:
                 db.execute("REPLACE INTO seen VALUES (?, ?, ?)", (seen.id, seen.at, seen.keys))
+            for table, ids in self._removals.items():
+                self.counts.update(remove_copies(db, table, ids))
             self._write_copies(db, packer)
             for mishap in self._progress.mishaps:
                 write_mishap(db, mishap)
@@ -147,8 +161,8 @@ class Commit:
             size = len(body := packer.pack(letter.copy)) + _ROW_BYTES
             origin = (letter.destination, letter.source, letter.offset, letter.reason)
             db.execute(
-                "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (self._now, size, *origin, body),
+                "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (self._now, size, *origin, letter.is_resend, body),
             )
             self._count_copy("dead_letters", size)
 

@@ -5,10 +5,13 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import aiosqlite
+import msgspec
 
 from gateway.documents.problems import Problem, Unusable
 from gateway.logs import log
@@ -19,6 +22,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 PAGE_BYTES = 4096
+_ROWS_AT_ONCE = 1000
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -42,7 +46,7 @@ class Database(aiosqlite.Connection):
     ) -> None:
         """Without `migrations` it is the log, which is salvaged if it is damaged.
 
-        A `disposable` file is made from the log, so if it is damaged a new one takes its place.
+        If a `disposable` file is damaged, a new one takes its place.
         """
         # The first `run` opens the file: aiosqlite's thread outlives a connect that fails.
         super().__init__(lambda: sqlite3.connect(":memory:"), iter_chunk_size=64)
@@ -67,7 +71,7 @@ class Database(aiosqlite.Connection):
         self._conn.close()
         if self._disposable:
             _move(self.path, kept := self.path.with_name(f"{self.path.name}.damaged"))
-            log.error("a file was damaged, and is rebuilt from the log", kept_as=str(kept))
+            log.error("a file was damaged, and a new one takes its place", kept_as=str(kept))
         else:
             _move(self.path, _salvage_path(self.path))
 
@@ -116,6 +120,26 @@ def snapshot(db: sqlite3.Connection) -> Iterator[None]:
         yield
     finally:
         db.rollback()
+
+
+def insert_many(
+    db: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]], upsert: str = ""
+) -> None:
+    """Many rows to a statement, because each step hands the interpreter lock back and forth."""
+    tail = upsert and f"ON CONFLICT DO UPDATE SET {upsert}"
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[start : start + _ROWS_AT_ONCE]
+        places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+        db.execute(f"INSERT INTO {into} VALUES {places} {tail}", list(chain.from_iterable(some)))
+
+
+def select(db: sqlite3.Connection, shape: type[T], query: str, values: Any = ()) -> list[T]:
+    """The same for reading. `query` gives one column, `row`, of JSON that decodes as `shape`."""
+    (text,) = db.execute(f"SELECT group_concat(row, char(10)) FROM ({query})", values).fetchone()
+    return _decoder(shape).decode_lines(text or "")
+
+
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
 def open_to_read(path: Path) -> sqlite3.Connection:

@@ -47,7 +47,7 @@ class Receipt(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Mishap(msgspec.Struct, frozen=True, array_like=True):
-    """Events that a lane passed without delivering them."""
+    """Events that a lane passed without delivering them, or a later word on one of those."""
 
     destination: str
     first: int
@@ -57,6 +57,11 @@ class Mishap(msgspec.Struct, frozen=True, array_like=True):
     reason: str = ""
     # For a range: the marks of that moment, since what they cover had been settled before.
     spared: tuple[tuple[LaneId, Mark], ...] | None = None
+
+    @property
+    def is_revision(self) -> bool:
+        """Whether it tells what became of a dead letter."""
+        return self.spared is None and self.fate != "dead"
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -95,7 +100,7 @@ class History(msgspec.Struct, frozen=True, array_like=True):
             and mishap.first <= offset <= mishap.last
             and not passed(mishap.spared or ())
         ]
-        if last := max(mishaps, key=lambda mishap: mishap.at, default=None):
+        if last := max(mishaps, key=lambda m: (m.at, m.is_revision), default=None):
             return Outcome(last.fate, last.at, last.reason)
         times = [r.at for r in self.receipts if r.cursor > offset and is_its(r.lane)]
         if times or passed(marks):

@@ -5,14 +5,12 @@ posting lists, so an entry costs a tenth of what a row in a B-tree with random k
 """
 
 import sqlite3
-from collections.abc import Iterable, Sequence
-from itertools import chain
-from typing import Any
+from collections.abc import Iterable
 
 import msgspec
 
 from gateway.store.blocks import Packer
-from gateway.store.database import transaction
+from gateway.store.database import insert_many, transaction
 from gateway.store.history import History
 from gateway.store.sheets import TERM_CHARACTERS, Part, Sheet, as_terms, bind, values_of
 
@@ -104,14 +102,6 @@ def _save(db: sqlite3.Connection, state: State) -> None:
     db.execute("REPLACE INTO state VALUES (1, ?)", (msgspec.json.encode(state).decode(),))
 
 
-def _insert(db: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]]) -> None:
-    """Many rows to a statement, because each step hands the interpreter lock back and forth."""
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = rows[start : start + _ROWS_AT_ONCE]
-        places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-        db.execute(f"INSERT INTO {into} VALUES {places}", list(chain.from_iterable(some)))
-
-
 def _create(db: sqlite3.Connection, track: int) -> None:
     tokenizer = "ascii tokenchars '{}'".format(TERM_CHARACTERS.replace("'", "''"))
     table, quoted = f"postings_{track}", tokenizer.replace('"', '""')
@@ -120,7 +110,7 @@ def _create(db: sqlite3.Connection, track: int) -> None:
     db.execute(f"CREATE VIRTUAL TABLE terms_{track} USING fts5vocab({table}, instance)")
     # Few, large segments that merge sixteen at a time: a third less work than the defaults.
     settings = [("hashsize", 16 << 20), ("automerge", 16), ("crisismerge", 64)]
-    _insert(db, f"{table} ({table}, rank)", settings)
+    insert_many(db, f"{table} ({table}, rank)", settings)
 
 
 def add(
@@ -155,9 +145,9 @@ def add(
                 )
                 for n, s in numbered
             ]
-            _insert(db, "sheets", rows)
-            _insert(db, "bodies", [(n, sheet.body) for n, sheet in numbered])
-            _insert(db, f"postings_{number} (rowid, terms)", [(s.last, s.terms) for s in some])
+            insert_many(db, "sheets", rows)
+            insert_many(db, "bodies", [(n, sheet.body) for n, sheet in numbered])
+            insert_many(db, f"postings_{number} (rowid, terms)", [(s.last, s.terms) for s in some])
         _save(db, state)
 
 
@@ -182,6 +172,17 @@ def settle(db: sqlite3.Connection, rows: list[tuple[int, int | None, History]]) 
     query = "SELECT min(recheck) FROM sheets WHERE recheck IS NOT NULL"
     due: int | None = db.execute(query).fetchone()[0]
     return due
+
+
+def reopen(db: sqlite3.Connection, offsets: Iterable[int]) -> None:
+    """Have the sheets that hold these events copy their delivery history again."""
+    db.execute(
+        """UPDATE sheets SET recheck = 0 WHERE id IN (
+            SELECT (SELECT sheets.id FROM sheets WHERE track = CAST(tracks.key AS INTEGER)
+                    AND last >= offsets.value ORDER BY last LIMIT 1)
+            FROM state, json_each(body, '$.tracks') AS tracks, json_each(?) AS offsets)""",
+        (msgspec.json.encode(list(offsets)).decode(),),
+    )
 
 
 def _choose(db: sqlite3.Connection, where: str, *values: int) -> list[tuple[Stored, bytes]]:
@@ -224,15 +225,15 @@ def thin(db: sqlite3.Connection, state: State, packer: Packer, changes: list[Thi
             track.removed += sheet.entries - left
             if left < sheet.entries:
                 row = ("delete", sheet.last, as_terms(values_of(change.before)))
-                _insert(db, f"{table} ({table}, rowid, terms)", [row])
+                insert_many(db, f"{table} ({table}, rowid, terms)", [row])
                 db.execute("DELETE FROM bodies WHERE id = ?", (sheet.id,))
             if not left:
                 db.execute("DELETE FROM sheets WHERE id = ?", (sheet.id,))
                 continue
             if left < sheet.entries:
                 bound = bind(change.after, packer)
-                _insert(db, f"{table} (rowid, terms)", [(sheet.last, bound.terms)])
-                _insert(db, "bodies", [(sheet.id, bound.body)])
+                insert_many(db, f"{table} (rowid, terms)", [(sheet.last, bound.terms)])
+                insert_many(db, "bodies", [(sheet.id, bound.body)])
             values = (left, change.seen or sheet.seen, sheet.id)
             db.execute("UPDATE sheets SET entries = ?, seen = ? WHERE id = ?", values)
         _save(db, state)
@@ -246,7 +247,7 @@ def merge(db: sqlite3.Connection, state: State, track: Track, begins: bool) -> b
     table, before = f"postings_{track.id}", db.total_changes
     with transaction(db):
         pages = -_MERGE_PAGES if begins else _MERGE_PAGES
-        _insert(db, f"{table} ({table}, rank)", [("merge", pages)])
+        insert_many(db, f"{table} ({table}, rank)", [("merge", pages)])
         if not (has_worked := db.total_changes - before > 1):
             track.removed = 0
             _save(db, state)

@@ -10,6 +10,8 @@ Counts = Counter[tuple[str, str, str]]
 
 OUTCOMES = ("accepted", "duplicate", "dropped", "rejected")
 FATES = ("delivered", "filtered", "dead", "discarded")
+# A destination's events are counted under the first scope, and deliberate resends beside them.
+DELIVERY_SCOPES = ("destination", "resend")
 OFFSETS = ("store", "", "offsets")  # how many have been given out
 _SET_BY_SALVAGE = {("store", "", "damaged_files")} | {
     (table, "", what) for table in ("quarantine", "dead_letters") for what in ("events", "bytes")
@@ -43,7 +45,7 @@ def restore_counts(db: sqlite3.Connection, known: Counts) -> dict[tuple[str, str
 
 
 class Ledger:
-    """The committed counts."""
+    """The committed counts. None ever falls: a move, such as a replay, is counted by itself."""
 
     def __init__(self) -> None:
         self.counts: Counts = Counter()
@@ -60,12 +62,22 @@ class Ledger:
         return dict(sorted(totals.items()))
 
     def source(self, name: str) -> dict[str, int]:
-        outcomes = {outcome: self.counts["source", name, outcome] for outcome in OUTCOMES}
-        return {"received": self.counts["source", name, "received"], **outcomes}
+        counts = {what: self.counts["source", name, what] for what in ("received", *OUTCOMES)}
+        for outcome in ("dropped", "rejected"):
+            counts[outcome] -= (replayed := self.counts["replayed", name, outcome])
+            counts["accepted"] += replayed
+        return counts
 
-    def destination(self, name: str) -> dict[str, int]:
-        fates = {fate: self.counts["destination", name, fate] for fate in FATES}
-        return fates | {"pending": self.counts["destination", name, "routed"] - sum(fates.values())}
+    def destination(self, name: str, scope: str = "destination") -> dict[str, int]:
+        fates = {fate: self.counts[scope, name, fate] for fate in FATES}
+        retried, dismissed = (self.counts[scope, name, move] for move in ("retried", "dismissed"))
+        fates["dead"] -= retried + dismissed
+        fates["discarded"] += dismissed
+        return fates | {"pending": self.counts[scope, name, "routed"] - sum(fates.values())}
 
     def pending(self, destination: str) -> int:
-        return self.destination(destination)["pending"]
+        """Its whole backlog, with resends."""
+        return sum(self.destination(destination, scope)["pending"] for scope in DELIVERY_SCOPES)
+
+    def destinations(self) -> list[str]:
+        return sorted({name for scope, name, _ in self.counts if scope in DELIVERY_SCOPES})

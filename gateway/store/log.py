@@ -7,7 +7,7 @@ arrive together share one sync.
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from gateway.store.commit import Arrivals, Commit, Progress
 from gateway.store.database import Database, StorageError
 from gateway.store.dedup import SeenEvents
 from gateway.store.gathering import Gathering
-from gateway.store.ledger import OFFSETS, Ledger, read_counts, restore_counts
+from gateway.store.ledger import OFFSETS, Counts, Ledger, read_counts, restore_counts
 from gateway.store.marks import LaneId, Mark, floor
 
 _TAIL_BYTES = 12 << 20  # recent blocks stay in memory, so followers that keep up never read disk
@@ -27,6 +27,8 @@ _TAIL_BLOCKS = 2000
 _LAZY_SECONDS = 0.05  # progress waits this long for a commit to ride on
 _GATHER_SECONDS = 0.02  # the longest, under load; a sync costs as much as dozens of events
 _PROBE = ("store", "", "probes")
+
+Copies = Mapping[str, Iterable[int]]  # ids in "quarantine" or "dead_letters"
 
 
 def wall_clock() -> int:
@@ -45,6 +47,9 @@ class Log:
         self.failure = ""  # why the last commit failed, if it did
         self.progress = Progress()  # followers add to this, then call `save_soon` or `save`
         self.on_commit: list[Callable[[int, float], None]] = []  # given bytes and seconds
+        self.paused: set[str] = set()  # destinations
+        self.revised: set[int] = set()  # dead events whose fate changed; the index takes them
+        self._next_request_id = 0
         self._arrivals = Arrivals()
         self._waiters: list[asyncio.Future[bool]] = []
         self._wake, self._grown = asyncio.Event(), asyncio.Event()
@@ -72,6 +77,7 @@ class Log:
         self.ledger.counts = await self.db.run(read_counts)
         self.routes = await self.db.run(reading.load_routes, self._packer)
         self.marks = await self.db.run(reading.load_marks)
+        self.paused = await self.db.run(reading.load_paused)
         # The counter alone is enough, unless the file was damaged.
         cursors = (mark.cursor for mark in self.marks.values())
         stored = await self.db.run(reading.end_of_blocks)
@@ -83,6 +89,22 @@ class Log:
         """Store what is not a duplicate. The result says whether it is safely on disk."""
         self._arrivals.add(route, request, self.seen.sift(records, identities))
         return self.save()
+
+    def append_again(
+        self, route: Route, request: Request, records: Records, counts: Counts, copies: Copies
+    ) -> asyncio.Future[bool]:
+        """Store events that the gateway has had before, with `counts`, and delete their copies."""
+        self._arrivals.add(route, request, records)
+        self._arrivals.counts.update(counts)
+        for table, ids in copies.items():
+            self._arrivals.removals.setdefault(table, []).extend(ids)
+        return self.save()
+
+    def request_ids(self, now: int, count: int = 1) -> int:
+        """The first of `count` new ones. They follow the clock, so a restart repeats none."""
+        first = max(self._next_request_id, now * 1000)
+        self._next_request_id = first + count
+        return first
 
     def count_with_arrivals(self, scope: str, name: str, counts: dict[str, int]) -> None:
         """Counts that stand or fall with the events that are appended next."""
@@ -154,6 +176,7 @@ class Log:
                 self.seen.saved(chunk, keys)
             self.routes |= new_routes
             self.marks |= progress.marks
+            self.revised.update(m.last for m in progress.mishaps if m.is_revision)
             self._publish(commit)
             for listener in self.on_commit:
                 listener(written, time.perf_counter() - started)
@@ -173,6 +196,11 @@ class Log:
         self._grown.set()
         self._grown.clear()
 
+    def forget_recent(self) -> None:
+        """After blocks were rewritten, so that everyone reads them from disk."""
+        self._tail.clear()
+        self._tail_bytes = 0
+
     async def wait_past(self, offset: int) -> None:
         while self.head <= offset:
             await self._grown.wait()
@@ -187,7 +215,7 @@ class Log:
 
     def needed_from(self) -> dict[Route, int]:
         """For each route, the first offset that some destination has still to settle."""
-        behind = {name for name in self.ledger.names("destination") if self.ledger.pending(name)}
+        behind = {name for name in self.ledger.destinations() if self.ledger.pending(name)}
         return {
             route: min(
                 (self.floor(name, route.source) for name in route.destinations if name in behind),

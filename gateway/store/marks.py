@@ -1,5 +1,6 @@
 """How far delivery has got, and so what the log must still hold."""
 
+import sqlite3
 from collections.abc import Iterable
 from zlib import crc32
 
@@ -36,3 +37,8 @@ def floor(marks: Iterable[tuple[LaneId, Mark]], destination: str, source: str) -
             layouts.setdefault((lane.source, lane.lanes), []).append(mark.cursor)
     whole = (min(cursors) for (_, lanes), cursors in layouts.items() if len(cursors) == lanes)
     return max(whole, default=0)
+
+
+def set_paused(db: sqlite3.Connection, destination: str, paused: bool) -> None:
+    add, remove = "REPLACE INTO paused VALUES (?)", "DELETE FROM paused WHERE destination = ?"
+    db.execute(add if paused else remove, (destination,))

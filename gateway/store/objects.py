@@ -1,4 +1,4 @@
-"""catalog.db: the catalog, plans, links, settings and tokens, as JSON objects by kind and key."""
+"""A file of JSON objects by kind and key: catalog.db, and jobs.db."""
 
 import sqlite3
 from collections.abc import Mapping
@@ -23,16 +23,22 @@ _PUT = """
 
 
 class Objects:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, disposable: bool = False) -> None:
         # Never salvaged: enforcing part of a plan would be worse than refusing to start.
-        self.db = Database(path, MIGRATIONS)
+        self.db = Database(path, MIGRATIONS, disposable)
 
-    async def load(self) -> list[tuple[str, str]]:
+    async def load(self, kind: str = "*") -> list[tuple[str, str]]:
         """Each object's kind and JSON, oldest first."""
-        await self.db
-        return await self.db.run(
-            lambda db: db.execute("SELECT kind, body FROM objects ORDER BY rowid").fetchall()
+        query = "SELECT kind, body FROM objects WHERE kind GLOB ? ORDER BY rowid"
+        return await self.db.run(lambda db: db.execute(query, (kind,)).fetchall())
+
+    async def get(self, kind: str, key: str) -> str | None:
+        query = "SELECT max(body) FROM objects WHERE kind = ? AND key = ?"
+        spelt = msgspec.json.encode(key).decode()
+        body: str | None = await self.db.run(
+            lambda db: db.execute(query, (kind, spelt)).fetchone()[0]
         )
+        return body
 
     async def save(self, changes: Mapping[tuple[str, str], bytes | None]) -> None:
         """All or nothing. None deletes."""

@@ -1,6 +1,7 @@
 """Queries that read the log back. Each is short, and runs on the writer's connection."""
 
 import sqlite3
+from bisect import bisect_left
 from collections import Counter
 from contextlib import suppress
 
@@ -21,9 +22,9 @@ _PAGE_BLOCKS = 2000
 def load_routes(db: sqlite3.Connection, packer: Packer) -> set[Route]:
     """A route whose row is lost or unreadable is taken from one of its blocks."""
     routes = set()
-    for source, names in db.execute("SELECT source, destinations FROM routes"):
+    for source, names, purpose in db.execute("SELECT source, destinations, purpose FROM routes"):
         with suppress(*UNREADABLE):
-            routes.add(Route(source, msgspec.json.decode(names, type=tuple[str, ...])))
+            routes.add(Route(source, msgspec.json.decode(names, type=tuple[str, ...]), purpose))
     known, number = {route.id for route in routes}, -1
     following = "SELECT min(route) FROM blocks WHERE route > ?"
     while (number := db.execute(following, (number,)).fetchone()[0]) is not None:
@@ -96,9 +97,8 @@ def read_copies(db: sqlite3.Connection, packer: Packer, offsets: list[int]) -> d
 def read_event(db: sqlite3.Connection, packer: Packer, offset: int) -> tuple[str, Copy] | None:
     """An event's source and all that is known of it, from quarantine or the log."""
     if copy := read_copies(db, packer, [offset]).get(offset):
-        return db.execute("SELECT source FROM quarantine WHERE id = ?", (offset,)).fetchone()[
-            0
-        ], copy
+        (source,) = db.execute("SELECT source FROM quarantine WHERE id = ?", (offset,)).fetchone()
+        return source, copy
     query = "SELECT first, body FROM blocks WHERE last >= ? ORDER BY last LIMIT 1"
     for first, body in db.execute(query, (offset,)).fetchall():
         with suppress(*UNREADABLE):
@@ -132,9 +132,24 @@ def start_of_blocks(db: sqlite3.Connection, head: int) -> int:
     return int(db.execute(query, (head,)).fetchone()[0])
 
 
+def offset_at(db: sqlite3.Connection, at: int, head: int) -> int:
+    """Where the blocks that were stored from the time `at` on begin."""
+
+    def stored_at(offset: int) -> int:
+        query = "SELECT at FROM blocks WHERE last >= ? ORDER BY last LIMIT 1"
+        return int((db.execute(query, (offset,)).fetchone() or (at,))[0])
+
+    return bisect_left(range(head), at, key=stored_at)
+
+
+def load_paused(db: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT destination FROM paused")}
+
+
 def _set_aside(db: sqlite3.Connection, last: int, routes: list[Route]) -> Counts:
     with transaction(db):
-        db.execute("REPLACE INTO damaged SELECT * FROM blocks WHERE last = ?", (last,))
+        row = "SELECT last, first, route, at, body FROM blocks WHERE last = ?"
+        db.execute(f"REPLACE INTO damaged {row}", (last,))
         query = "SELECT first, route, at FROM blocks WHERE last = ?"
         first, route, at = db.execute(query, (last,)).fetchone()
         for name in next(r.destinations for r in routes if r.id == route):

@@ -30,7 +30,7 @@ _HEADROOM = 256 << 20  # of the file system, left free so that a backlog can sti
 _TREND_SECONDS = 300
 
 
-class Follower(Protocol):
+class Dependant(Protocol):
     """Keeps a file of its own, made from the log."""
 
     @property
@@ -46,7 +46,8 @@ class Follower(Protocol):
 class Retention:
     def __init__(self, store: Log, config: Config) -> None:
         self._log = store
-        self.followers: list[Follower] = []
+        self.followers: list[Dependant] = []
+        self.other_bytes = 0  # of kept reports
         self.used = 0  # bytes; an estimate between sweeps
         self.limit = 0  # `max_disk`, or less if the file system is short of space
         self._swept = 0  # `used` after the last sweep
@@ -120,7 +121,7 @@ class Retention:
         """Updates `used` and `limit`, and returns the bytes of free pages."""
         db = self._log.db
         self.used, spare = await db.run(trimming.measure)
-        self.used += sum(follower.size for follower in self.followers)
+        self.used += sum(follower.size for follower in self.followers) + self.other_bytes
         disk = shutil.disk_usage(db.path.parent)
         ours = self.used + spare + trimming.wal_bytes(db.path)
         room = ours + disk.free - min(_HEADROOM, disk.total // 10)
@@ -147,6 +148,9 @@ class Retention:
             await self._measure()
             unread = min((f.needs_offset for f in self.followers), default=store.head)
             pins = {route: min(pin, unread) for route, pin in store.needed_from().items()}
+            if repeats := {route: pin for route, pin in pins.items() if route.is_repeat}:
+                went |= await store.db.run(trimming.trim_repeats, repeats)
+                await self._measure()
             excess = self._lasting() - int(self.limit * _EVICT)
             went |= await self._count(store.db.run(trimming.trim_blocks, pins, expired, excess))
             if not went:
@@ -177,7 +181,7 @@ class Retention:
     def _hold_sources(self) -> None:
         ledger, held = self._log.ledger, frozenset[str]()
         if (used := self._lasting()) >= self.limit * _HOLD_FEEDERS:
-            pending = {name: ledger.pending(name) for name in ledger.names("destination")}
+            pending = {name: ledger.pending(name) for name in ledger.destinations()}
             is_tight = used >= self.limit * _HOLD_BACKLOGS
             least = 1 if is_tight else max(pending.values(), default=0) / 2
             backlogs = {name for name, count in pending.items() if count and count >= least}

@@ -21,7 +21,8 @@ _RECOUNT = """
 def salvage(damaged: Path, fresh: sqlite3.Connection) -> int:
     """Fill `fresh` and return the number of rows saved. Raises if `fresh` cannot be written."""
     saved = 0
-    tables = fresh.execute("SELECT name, sql FROM sqlite_schema WHERE type = 'table'").fetchall()
+    ours = "type = 'table' AND name != 'sqlite_sequence'"
+    tables = fresh.execute(f"SELECT name, sql FROM sqlite_schema WHERE {ours}").fetchall()
     with closing(sqlite3.connect(damaged)) as old:
         with suppress(sqlite3.DatabaseError):
             old.execute("PRAGMA writable_schema = ON")  # lets a file that was cut short open

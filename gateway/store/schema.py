@@ -10,7 +10,12 @@ MIGRATIONS = (
     ) WITHOUT ROWID;
 
     -- A source, with the destinations that it had when its events were accepted.
-    CREATE TABLE routes (id INTEGER PRIMARY KEY, source TEXT NOT NULL, destinations TEXT NOT NULL);
+    CREATE TABLE routes (
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL, destinations TEXT NOT NULL,
+        purpose TEXT NOT NULL
+    );
+
+    CREATE TABLE paused (destination TEXT PRIMARY KEY) WITHOUT ROWID;
 
     -- How far each lane of each destination has got.
     CREATE TABLE marks (
@@ -20,11 +25,12 @@ MIGRATIONS = (
     ) WITHOUT ROWID;
 
     -- The log. A block holds the offsets from `first` to `last`; `at` is Unix milliseconds.
+    -- Its events' own times are from the Unix second `earliest` to `latest`.
     CREATE TABLE blocks (
         last INTEGER PRIMARY KEY, first INTEGER NOT NULL, route INTEGER NOT NULL,
-        at INTEGER NOT NULL, body BLOB NOT NULL
+        at INTEGER NOT NULL, earliest INTEGER NOT NULL, latest INTEGER NOT NULL, body BLOB NOT NULL
     );
-    CREATE INDEX blocks_by_route ON blocks (route, last);
+    CREATE INDEX blocks_by_route ON blocks (route, last, first, earliest, latest);
 
     -- The deduplication window: 16-byte keys, oldest first.
     CREATE TABLE seen (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, keys BLOB NOT NULL);
@@ -50,11 +56,12 @@ MIGRATIONS = (
         at INTEGER NOT NULL, size INTEGER NOT NULL, source TEXT NOT NULL, outcome TEXT NOT NULL,
         reason TEXT NOT NULL, type TEXT NOT NULL, name TEXT NOT NULL, record BLOB NOT NULL
     );
+    CREATE INDEX quarantine_by_kind ON quarantine (source, name, reason, type, outcome, at);
 
     CREATE TABLE dead_letters (
-        id INTEGER PRIMARY KEY, at INTEGER NOT NULL, size INTEGER NOT NULL,
+        id INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL, size INTEGER NOT NULL,
         destination TEXT NOT NULL, source TEXT NOT NULL, event_offset INTEGER NOT NULL,
-        reason TEXT NOT NULL, record BLOB NOT NULL
+        reason TEXT NOT NULL, is_resend INTEGER NOT NULL, record BLOB NOT NULL
     );
 
     -- Blocks that could not be decoded, kept for whoever wants to try harder.

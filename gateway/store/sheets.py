@@ -5,6 +5,7 @@ The order of fields is the stored format: only ever append.
 
 import string
 from bisect import bisect_right
+from collections.abc import Collection
 from itertools import accumulate, compress, count
 from typing import TypeVar
 
@@ -22,6 +23,8 @@ _CODES = bytes(range(1, 27))
 _TO_TERM = bytes.maketrans(f"{string.ascii_uppercase}\n".encode(), _CODES + b"\x1f")
 _FROM_TERM = bytes.maketrans(_CODES, string.ascii_uppercase.encode())
 TERM_CHARACTERS = _CODES.decode() + " " + string.punctuation
+
+_FEW = 20  # ids that it is worth searching bytes for
 
 Result = tuple[str, bool, str]  # the destination of a "send", success, and the message
 PLAIN: Result = ("", True, "")
@@ -148,6 +151,15 @@ def unbind(body: bytes, packer: Packer) -> list[Part]:
     except UNREADABLE:
         log.error("a sheet of the entity index could not be read, and is passed over")
         return []
+
+
+def mentions(body: bytes, packer: Packer, ids: Collection[str]) -> bool:
+    """Whether a packed sheet or block may have one of these in a column. Quicker than unpacking."""
+    try:
+        text = packer.inflate(body)
+    except UNREADABLE:
+        return False
+    return len(ids) > _FEW or any(f"{one}\n".encode() in text for one in ids)
 
 
 def values_of(parts: list[Part]) -> str:

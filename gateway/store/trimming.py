@@ -3,9 +3,11 @@
 import heapq
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
+
+import msgspec
 
 from gateway.store.blocks import Route
 from gateway.store.database import PAGE_BYTES, transaction
@@ -34,10 +36,11 @@ def limit_wal(db: sqlite3.Connection, size: int) -> None:
     db.execute(f"PRAGMA journal_size_limit = {size}")
 
 
-def empty_wal(db: sqlite3.Connection) -> None:
+def empty_wal(db: sqlite3.Connection) -> bool:
+    """Whether it could."""
     db.executescript("PRAGMA busy_timeout = 0")  # never wait for someone else's reader
     try:
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
     finally:
         db.executescript("PRAGMA busy_timeout = 2000")
 
@@ -59,6 +62,24 @@ def trim_blocks(
     for cursor in cursors:
         cursor.close()
     return _delete(db, "blocks", doomed, counts)
+
+
+def trim_repeats(db: sqlite3.Connection, pins: dict[Route, int]) -> bool:
+    """Delete the copies that were made to be sent again, once they are below their pin."""
+    before = db.total_changes
+    some = "SELECT last FROM blocks WHERE route = ? AND last < ? LIMIT 200"
+    for route, pin in pins.items():
+        db.execute(f"DELETE FROM blocks WHERE last IN ({some})", (route.id, pin))
+    return db.total_changes > before
+
+
+def remove_copies(db: sqlite3.Connection, table: str, ids: Collection[int]) -> Counts:
+    """From `quarantine` or `dead_letters`, within a transaction that adds the counts."""
+    chosen = f"FROM {table} WHERE id IN (SELECT value FROM json_each(?))"
+    listed = (msgspec.json.encode(list(ids)).decode(),)
+    events, size = db.execute(f"SELECT count(*), total(size) {chosen}", listed).fetchone()
+    db.execute(f"DELETE {chosen}", listed)
+    return Counter({(table, "", "events"): -events, (table, "", "bytes"): -int(size)})
 
 
 def trim_copies(db: sqlite3.Connection, table: str, expired: int, excess: int) -> Counts:

@@ -38,6 +38,19 @@ class Admin:
             await self("PUT /v2/sources/shop/plan", {"plan": report["plan"]["id"]})
         return report
 
+    async def job(self, call, body, **options):
+        """Starts a job, and returns its result."""
+        job = await self(call, body, **options)
+        while not job["finishedAt"]:
+            job = await self(f"GET /v2/jobs/{job['id']}?wait=20")
+        assert job["status"] == "done", job
+        return (await self(f"GET /v2/jobs/{job['id']}"))["result"]
+
+    async def as_role(self, role):
+        """Options that make a call with a token of that role."""
+        token = (await self("POST /v2/tokens", {"name": role, "role": role}))["token"]
+        return {"headers": {"Authorization": f"Bearer {token}"}}
+
     async def entries(self, collection, **filters):
         return (await self(f"GET /v2/catalog/{collection}", params=filters))["data"]
 

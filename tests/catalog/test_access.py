@@ -8,7 +8,9 @@ import sys
 from gateway.admin.app import OPERATIONS
 from tests.harness import TOKEN
 
-ADMINS_ONLY = re.compile(r"/v2/(tokens|config|destinations)")
+ADMINS_ONLY = re.compile(
+    r"/v2/(tokens|config|destinations|erasures|alerts/test|dead-letters/discard)"
+)
 
 
 def bearing(secret):

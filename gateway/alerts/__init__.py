@@ -1,0 +1,1 @@
+"""Tells a webhook or Slack when something goes wrong, and when it is over."""

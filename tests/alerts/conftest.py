@@ -1,0 +1,1 @@
+from tests.catalog.conftest import admin, api  # noqa: F401
