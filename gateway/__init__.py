@@ -6,13 +6,18 @@ Imports point down this list:
     server       wiring and lifecycle
     ingest/      the routes that SDKs call
     admin/       the token-protected API and Prometheus metrics
+    recovery/    quarantine and replay, dead letters and resends, and erasure
+    alerts/      tells a webhook or Slack when something goes wrong
+    quality/     violation counts, the event audit, scans and jobs; checks files offline
     catalog/     the data catalog, plan versions, links, settings and tokens
     delivery/    follows the log and sends events to destinations
-    quality/     checks files of events offline
     entities/    follows the log into the entity index, and answers lookups
     store/       the log, ledger and quarantine; all SQL
-    errors       why a call was refused
+    offload      work in a child process
+    logs         the server's own log lines
+    tuning       settings of the process, for speed
     pacing       long work on the loop, in slices
+    errors       why a call was refused
     admission    events in, records out
     verdicts     what settings do with an event that violates its plan
     sources      what admission knows about a source
