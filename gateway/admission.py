@@ -6,7 +6,7 @@ of a batch, which keeps its code in the processor's cache: a fifth quicker than 
 
 from collections.abc import Iterable, Iterator
 from itertools import count
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
@@ -14,7 +14,7 @@ import msgspec
 from msgspec import UNSET, Raw
 
 from gateway.events.body import Parcel, parts
-from gateway.events.codec import DECODE_ERRORS, encode, encode_lines
+from gateway.events.codec import DECODE_ERRORS, encode, encode_into
 from gateway.events.columns import column
 from gateway.events.envelope import Envelope, decode_part, decode_sections, encodable, unpack
 from gateway.events.identity import JUNK_IDS, VISIBLE, identify
@@ -25,7 +25,6 @@ from gateway.events.record import (
     Records,
     Rejection,
     rejected,
-    split_lines,
 )
 from gateway.events.repair import Repairs
 from gateway.events.times import format_time, set_times
@@ -35,9 +34,8 @@ from gateway.verdicts import reach_verdict
 
 _TURN_SECONDS = 0.004
 _TURN_BYTES = 1 << 20
-_without_closers = itemgetter(slice(-len(b"}}\n")))
-_ending_of, _label_of = attrgetter("ending"), attrgetter("label")
-_message_id_of = attrgetter("messageId")
+_label_of, _message_id_of = attrgetter("label"), attrgetter("messageId")
+_buffer = bytearray()  # so a process admits events on one thread only
 _NO_PROFILE = Profile("", "", "", "", ())
 
 # Records, and what tells each from a duplicate; that is empty for one that is rejected.
@@ -212,39 +210,34 @@ class _Part(msgspec.Struct, gc=False):
         labels = list(map(_label_of, profiles))
         if not self.admission.writes:
             return Records(bytearray(), labels, "", notes), identities
-        # Each line is two pieces: the event up to its context's last key, and an ending.
-        pieces: list[bytes] = [b""] * (2 * len(events))
-        pieces[::2] = map(_without_closers, split_lines(encode_lines(events)))
-        pieces[1::2] = map(_ending_of, profiles)
-        others = (index for index, event in enumerate(events) if type(event.context) is not Raw)
-        for index in {*notes, *others}:
-            pieces[2 * index : 2 * index + 2] = _line(
-                events[index], pieces[2 * index], profiles[index], notes.get(index)
-            )
-        self._route(events, profiles, notes)
+        # One buffer serves every batch: an object for each line would cost a third more.
+        lines, start_at, noted, special = _buffer, 0, {}, []
+        for index, event, profile in zip(count(), events, profiles):
+            if index in notes or type(event.context) is not Raw:
+                noted[index] = _line(event, profile, notes.get(index))
+                lines[len(lines) if start_at else 0 :] = noted[index]
+            else:
+                encode_into(event, lines, start_at)
+                lines[-2:] = profile.ending  # in place of the braces that close its context and it
+            start_at = -1
+            if profile.needs_note or type(event.integrations) is dict:
+                special.append(index)
+        for index in special:
+            self._route(index, events[index].integrations, profiles[index], notes)
         anonymous = [index - start for index in self.anonymous if start <= index < stop]
         users, ids = column(self.users[start:stop]), column(list(map(_message_id_of, events)))
-        lines = bytearray().join(pieces)
-        return Records(lines, labels, users, notes, anonymous, ids, self.times), identities
+        own = lines[:] if events else bytearray()
+        return Records(own, labels, users, notes, anonymous, ids, self.times, [], noted), identities
 
-    def _route(self, events: list[Any], profiles: list[Profile], notes: dict[int, Note]) -> None:
-        """Note the accepted events that skip a destination, or that an earlier version judged."""
-        special = [
-            index
-            for index, event, profile in zip(count(), events, profiles)
-            if profile.needs_note or type(event.integrations) is dict
-        ]
-        for index in special:
-            profile, switches = profiles[index], events[index].integrations
-            note = notes.get(index) or Note(ACCEPTED, profile.type, clip(profile.name))
-            if note.outcome == ACCEPTED:
-                note.withheld, note.plan_version = profile.withheld, profile.earlier_version
-                if type(switches) is dict:
-                    note.withheld = self.admission.source.router.switched_off(
-                        switches, note.withheld
-                    )
-                if note.withheld or note.plan_version is not None:
-                    notes[index] = note
+    def _route(self, index: int, switches: Any, profile: Profile, notes: dict[int, Note]) -> None:
+        """Note an accepted event that skips a destination, or that an earlier version judged."""
+        note = notes.get(index) or Note(ACCEPTED, profile.type, clip(profile.name))
+        if note.outcome == ACCEPTED:
+            note.withheld, note.plan_version = profile.withheld, profile.earlier_version
+            if type(switches) is dict:
+                note.withheld = self.admission.source.router.switched_off(switches, note.withheld)
+            if note.withheld or note.plan_version is not None:
+                notes[index] = note
 
     def _reject(self, index: int, error: Rejection) -> None:
         """Set the event aside. A blank one goes through the later stages in its place."""
@@ -259,16 +252,17 @@ class _Part(msgspec.Struct, gc=False):
         self.profiles[index], self.users[index], self.identities[index] = _NO_PROFILE, "", ""
 
 
-def _line(event: Any, opening: bytes, profile: Profile, note: Note | None) -> tuple[bytes, bytes]:
-    """The two pieces of any event's line, with its annotation if it gets one."""
+def _line(event: Any, profile: Profile, note: Note | None) -> bytes:
+    """Any event's line, with its annotation if it gets one."""
     outcome = note.outcome if note else ACCEPTED
     if outcome == REJECTED:
-        return b"", b"\n"
+        return b"\n"
     if outcome == ACCEPTED and profile.annotation:
         violations = note.violations if note else b"[]"
         if type(event.context) is Raw:
-            return opening, b"%b%b}}\n" % (profile.ending.removesuffix(b"[]}}\n"), violations)
+            keys = profile.ending.removesuffix(b"[]}}\n")
+            return b"%b%b%b}}\n" % (encode(event)[:-2], keys, violations)
         context = {} if event.context is UNSET or event.context is None else event.context
         if type(context) is dict:
             event.context = context | profile.annotation | {"violationErrors": Raw(violations)}
-    return encode(encodable(event)), b"\n"
+    return encode(encodable(event)) + b"\n"

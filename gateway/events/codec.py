@@ -35,4 +35,4 @@ def _write_exact(value: Any) -> msgspec.Raw:
 
 decode = msgspec.json.Decoder(float_hook=parse_float).decode
 _ENCODER = msgspec.json.Encoder(enc_hook=_write_exact)
-encode, encode_lines = _ENCODER.encode, _ENCODER.encode_lines
+encode, encode_lines, encode_into = _ENCODER.encode, _ENCODER.encode_lines, _ENCODER.encode_into

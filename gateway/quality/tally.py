@@ -122,14 +122,19 @@ class Tally:
         return second
 
     def _inspect(self, block: Block, indices: Collection[int], quiet: set[str]) -> None:
-        records, lines = block.records, block.as_sent({})
+        records = block.records
+        lines = (
+            records.at_hand
+            if all(map(records.at_hand.__contains__, indices))
+            else records.payloads()
+        )
         for index in indices:
             if not (label := records.labels[index]):
                 continue
             note = records.notes.get(index)
             if note and not note.violations and note.plan_version is None and label in quiet:
                 continue
-            self._waiting[label].append(parts := parts_of(lines[index]))
+            self._waiting[label].append(parts := parts_of((note and note.original) or lines[index]))
             self._waiting_count += 1
             if note:
                 request = block.request_of(index)
