@@ -14,6 +14,10 @@ class Invalid(Refused):
     """The request itself is wrong."""
 
 
+class Forbidden(Refused):
+    """The caller's role is too weak."""
+
+
 class Missing(Refused):
     pass
 

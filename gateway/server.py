@@ -28,6 +28,7 @@ from gateway.catalog.plans import compile_some
 from gateway.catalog.state import Catalog
 from gateway.config.load import Setup, load_setup
 from gateway.config.units import Address
+from gateway.console.app import add_console
 from gateway.delivery.dispatcher import Dispatcher
 from gateway.documents.problems import Problem, Unusable
 from gateway.entities.indexer import Indexer
@@ -176,7 +177,7 @@ class _Server:
         stack.push_async_callback(self._jobs.close)
 
         token = ensure_token(Path(config.data_dir), os.environ)
-        app = make_app(token, self._services())
+        add_console(app := make_app(token, self._services()))
         admin = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         public = web.ServerRunner(
             Listener(self._routes, config.keepalive_timeout),

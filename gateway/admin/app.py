@@ -23,7 +23,7 @@ from gateway.admin import (
 )
 from gateway.admin.api import Call, Error, File, Operation, Services
 from gateway.catalog import tokens
-from gateway.catalog.model import ROLES
+from gateway.catalog.model import ROLES, Role
 from gateway.config.trackers import Tracker
 from gateway.documents.document import MAX_BYTES
 from gateway.documents.problems import Unusable
@@ -51,11 +51,13 @@ OPERATIONS = [
 _MAX_JSON_BYTES = 10 << 20
 _MAX_JSON_DEPTH = 120
 _READ_AS_FILES = (Tracker,)  # by their handlers, which list every problem rather than the first
-_SERVICES = web.AppKey("services", Services)
+SERVICES = web.AppKey("services", Services)
+UNGUARDED = web.AppKey("unguarded", set[Any])  # resources that check for themselves
 _FIRST_TOKEN = web.AppKey("first_token", str)
 _HOLDER = web.RequestKey("holder", tuple)
-_STATUSES = {
+STATUSES = {
     errors.Invalid: (400, "invalid"),
+    errors.Forbidden: (403, "forbidden"),
     errors.Missing: (404, "not_found"),
     errors.Conflict: (409, "conflict"),
     errors.Stale: (412, "stale"),
@@ -64,7 +66,8 @@ _STATUSES = {
 
 def make_app(first_token: str, services: Services) -> web.Application:
     app = web.Application(middlewares=[_guard], client_max_size=MAX_BYTES)
-    app[_FIRST_TOKEN], app[_SERVICES] = tokens.digest(first_token), services
+    app[_FIRST_TOKEN], app[SERVICES] = tokens.digest(first_token), services
+    app[UNGUARDED] = set()
     openapi.describe(OPERATIONS)
     for operation in OPERATIONS:
         path = operation.path.replace("}", ":[^/]+}")  # names may hold braces
@@ -77,26 +80,28 @@ def _json(value: Any, status: int = 200, headers: dict[str, str] | None = None) 
     return web.Response(body=body, status=status, headers=headers, content_type="application/json")
 
 
-def _holder(request: web.Request) -> tuple[str, str] | None:
-    """The name and role of the request's token."""
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    digest = tokens.digest(secret.strip()) if scheme.lower() == "bearer" else ""
-    if hmac.compare_digest(digest, request.app[_FIRST_TOKEN]):
+def holder_of(app: web.Application, digest: str) -> tuple[str, Role] | None:
+    """The name and role of the token with this digest."""
+    if hmac.compare_digest(digest, app[_FIRST_TOKEN]):
         return tokens.FIRST, "admin"
-    token = request.app[_SERVICES].catalog.tokens.by_key.get(digest)
+    token = app[SERVICES].catalog.tokens.by_key.get(digest)
     return (token.id, token.role) if token else None
 
 
 @web.middleware
 async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if (holder := _holder(request)) is None:
+    if request.match_info.route.resource in request.app[UNGUARDED]:
+        return await handler(request)
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    digest = tokens.digest(secret.strip()) if scheme.lower() == "bearer" else ""
+    if (holder := holder_of(request.app, digest)) is None:
         error = Error("unauthorized", 'send an admin token as "Authorization: Bearer TOKEN"')
         return _json(error, 401, {"WWW-Authenticate": "Bearer"})
     request[_HOLDER] = holder
     try:
         return await handler(request)
     except errors.Refused as refusal:
-        status, code = _STATUSES[type(refusal)]
+        status, code = STATUSES[type(refusal)]
         return _json(Error(code, _sendable(refusal)), status)
     except Unusable as unusable:
         problems = tuple(map(msgspec.structs.asdict, unusable.problems))
@@ -115,25 +120,44 @@ def _sendable(error: Exception) -> str:
     return str(error).encode(errors="replace").decode()
 
 
+def _check_role(operation: Operation, actor: str, role: Role) -> None:
+    if ROLES.index(role) < ROLES.index(operation.role):
+        needs = f"this needs the role {operation.role}"
+        raise errors.Forbidden(f'{needs}, and the token "{actor}" is a {role}')
+
+
+async def perform(operation: Operation, call: Call) -> Any:
+    """For the API and the console alike. The call's body is still plain JSON."""
+    _check_role(operation, call.actor, call.role)
+    if operation.body not in (None, bytes, *_READ_AS_FILES):
+        try:
+            call.body = msgspec.convert(call.body, operation.body)
+        except DECODE_ERRORS as error:
+            raise errors.Invalid(f"the body is wrong: {error}") from None
+    if operation.method == "GET" and operation.locks:
+        async with call.catalog.lock:
+            return await operation.handler(call)
+    return await operation.handler(call)
+
+
+def file_response(file: File) -> web.Response:
+    return web.Response(body=file.body, headers=file.headers | {"Content-Type": file.content_type})
+
+
 def _endpoint(operation: Operation) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def answer(request: web.Request) -> web.Response:
         actor, role = request[_HOLDER]
-        if ROLES.index(role) < ROLES.index(operation.role):
-            message = f'this needs the role {operation.role}, and the token "{actor}" is a {role}'
-            return _json(Error("forbidden", message), 403)
+        _check_role(operation, actor, role)  # before a body is read
         query, body = _query(request, operation.query), await _body(request, operation.body)
-        services = request.app[_SERVICES]
+        services = request.app[SERVICES]
         call = Call(services, actor, role, request.match_info, query, body, _expected(request))
-        if operation.method == "GET" and operation.locks:
-            async with services.catalog.lock:
-                result = await operation.handler(call)
+        if isinstance(result := await perform(operation, call), File):
+            response = file_response(result)
         else:
-            result = await operation.handler(call)
-        headers = {} if call.revision is None else {"ETag": f'"{call.revision}"'}
-        if isinstance(result, File):
-            headers |= result.headers | {"Content-Type": result.content_type}
-            return web.Response(body=result.body, headers=headers)
-        return web.Response(status=204) if operation.result is None else _json(result, 200, headers)
+            response = web.Response(status=204) if operation.result is None else _json(result)
+        if call.revision is not None:
+            response.headers["ETag"] = f'"{call.revision}"'
+        return response
 
     return answer
 
@@ -161,7 +185,7 @@ async def _body(request: web.Request, shape: Any) -> Any:
         value = msgspec.json.decode(await request.clone(client_max_size=_MAX_JSON_BYTES).read())
         if too_deep([value], _MAX_JSON_DEPTH):
             raise RecursionError
-        return value if shape in _READ_AS_FILES else msgspec.convert(value, shape)
+        return value
     except RecursionError:
         raise errors.Invalid(f"the body is nested over {_MAX_JSON_DEPTH} levels deep") from None
     except DECODE_ERRORS as error:

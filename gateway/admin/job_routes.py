@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from gateway.admin.api import XLSX, Api, Call, File, Page, Paging, attachment, page
 from gateway.catalog import model
-from gateway.errors import Conflict
+from gateway.errors import Forbidden
 from gateway.quality.jobs import Job, Kind
 from gateway.quality.report_files import Format
 from gateway.quality.scans import NewAcceptance, NewBacktest, NewInference
@@ -71,7 +71,7 @@ async def _job(call: Call) -> Job:
 async def _cancel(call: Call) -> Job:
     jobs = call.services.scans.jobs
     if call.role != "admin" and jobs.find(call.path["id"]).kind in ("resend", "discard", "erasure"):
-        raise Conflict("only an admin can cancel this kind of job")
+        raise Forbidden("only an admin can cancel this kind of job")
     return await jobs.cancel(call.path["id"])
 
 

@@ -1,0 +1,1 @@
+"""Each module here declares some `pages`, and the console serves them all."""
