@@ -3,7 +3,9 @@
 Imports point down this list:
 
     cli/         thin commands
+    demo/        a gateway to look around in, with a made-up shop's traffic
     server       wiring and lifecycle
+    console/     the web pages, drawn from the admin API's own operations
     ingest/      the routes that SDKs call
     admin/       the token-protected API and Prometheus metrics
     recovery/    quarantine and replay, dead letters and resends, and erasure

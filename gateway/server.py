@@ -46,7 +46,7 @@ from gateway.recovery.held import Shelf
 from gateway.recovery.redelivery import Redelivery
 from gateway.store import folder
 from gateway.store.database import StorageError, has_wal_race
-from gateway.store.log import Log
+from gateway.store.log import Log, wall_clock
 from gateway.store.objects import Objects
 from gateway.store.retention import Retention
 
@@ -54,7 +54,9 @@ _NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout", "shu
 _LAST_COMMIT_SECONDS = 2
 
 
-async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
+async def serve(
+    config_path: Path, on_ready: Callable[[Setup], None], clock: Callable[[], int] = wall_clock
+) -> None:
     """Run until SIGTERM or SIGINT. Raises `Unusable` if the gateway cannot start."""
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -63,7 +65,7 @@ async def serve(config_path: Path, on_ready: Callable[[Setup], None]) -> None:
     logs.configure(setup.config.log_level)
     data_dir = Path(setup.config.data_dir)
     with folder.claim(data_dir):
-        store = await _open_store(data_dir)
+        store = await _open_store(data_dir, clock)
         catalog = Catalog(Objects(data_dir / "catalog.db"), store.clock)
         try:
             await _open_catalog(catalog)
@@ -95,8 +97,8 @@ async def _open_catalog(catalog: Catalog) -> None:
         raise Unusable(Problem(path, f"cannot be opened: {error}", fix)) from None
 
 
-async def _open_store(data_dir: Path) -> Log:
-    store = Log(data_dir / "log.db")
+async def _open_store(data_dir: Path, clock: Callable[[], int]) -> Log:
+    store = Log(data_dir / "log.db", clock)
     try:
         await store.open()
     except StorageError as error:

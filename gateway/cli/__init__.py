@@ -7,6 +7,7 @@ from gateway.cli import (
     catalog,
     check,
     config,
+    demo,
     gates,
     jobs,
     lookup,
@@ -26,6 +27,10 @@ def main() -> None:
     """Validate RudderStack and Segment events against a tracking plan, store and forward them.
 
     \b
+    To look around:
+      gateway demo
+
+    \b
     To start:
       gateway init
       gateway serve
@@ -35,6 +40,7 @@ def main() -> None:
 for command in (
     config.init,
     serve.serve,
+    demo.demo,
     check.check,
     config.config,
     plans.group,

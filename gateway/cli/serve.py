@@ -1,3 +1,4 @@
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -34,14 +35,19 @@ def serve(config_path: Path) -> None:
 
 
 def _greet(setup: "Setup") -> None:
+    from gateway.admin import token
+
     config = setup.config
     is_starter = any(source.write_key == _EXAMPLE_KEY for source in config.sources.values())
     if not (is_starter or sys.stderr.isatty()):
         return  # a log collector is reading, and expects JSON
     url, key = config.listen.local_url, _EXAMPLE_KEY if is_starter else "WRITE_KEY"
+    is_given = os.environ.get(token.VARIABLE, "").strip()
+    kept = f"${token.VARIABLE}" if is_given else Path(config.data_dir) / token.FILE
     lines = [
         f"SDKs send to  {url}",
-        f"Admin API     {config.admin_listen.local_url}",
+        f"Console, API  {config.admin_listen.local_url}",
+        f"Sign in with  the token in {kept}",
         *(f"Events go to  {d.path}" for d in config.destinations.values() if hasattr(d, "path")),
         "",
         "Try it:",

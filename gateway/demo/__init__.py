@@ -1,0 +1,1 @@
+"""A gateway to look around in, with a made-up shop's traffic."""
