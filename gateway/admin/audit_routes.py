@@ -6,7 +6,7 @@ from gateway.admin.api import Api, Call, Page, Paging, page, widened
 from gateway.catalog import links, model
 from gateway.errors import Missing
 from gateway.events.record import EventKey
-from gateway.quality import audit, metrics, payloads
+from gateway.quality import audit, live, metrics, payloads
 from gateway.quality.audit import AuditedEvent
 from gateway.quality.metrics import EventMetrics, Totals, Violation
 from gateway.quality.profiler import Expected
@@ -134,6 +134,19 @@ async def _audit(call: Call) -> Page[AuditedEvent]:
     ]
     shown: Page[Any] = page(events, call.query)
     return widened(Page, shown, data=await audit.audited(auditor, shown.data, seen, expected))
+
+
+@api.route(
+    f"GET {_ONE}/live",
+    "viewer",
+    "Its newest events, with their verdicts",
+    list[payloads.StoredEvent],
+    query=live.Watching,
+    locks=False,
+)
+async def _live(call: Call) -> list[payloads.StoredEvent]:
+    db, routes, source = call.services.shelf.db, call.services.scans.store.routes, _source(call)
+    return await live.arrivals(db, routes, source, call.query, call.masks.get(source))
 
 
 @api.route(

@@ -7,6 +7,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
+from gateway.console.highlighting import highlighted
+from gateway.fields.filters import Filter, format_filter
+
 
 def url(path: str, /, **query: Any) -> str:
     """Names go in the query, where no slash or dot in one can change the page that it leads to."""
@@ -35,6 +38,10 @@ def _span(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def _filter_text(given: str | dict[str, Any]) -> str:
+    return given if isinstance(given, str) else format_filter(Filter(**given))
+
+
 @cache
 def environment() -> jinja2.Environment:
     made = jinja2.Environment(
@@ -51,6 +58,8 @@ def environment() -> jinja2.Environment:
         "share": _share,
         "time": _time,
         "span": _span,
+        "filter_text": _filter_text,
+        "highlighted": highlighted,
         "isolated": Markup("<bdi>{}</bdi>").format,  # right-to-left text must not turn its line
         "words": lambda code: code.replace("_", " ").capitalize(),
     }

@@ -22,7 +22,7 @@ function addressOf(form) {
 async function poll(id) {
   for (let part; (part = document.getElementById(id))?.dataset.poll; ) {
     await new Promise((wake) => setTimeout(wake, part.dataset.poll));
-    const isInUse = part.contains(document.activeElement) || part.querySelector("details[open]");
+    const isInUse = part.querySelector(":focus-visible, details[open]");
     if (document.hidden || isInUse) continue;
     const fresh = await fetchPart(part.dataset.from || location.href, id).catch(() => part);
     if (fresh) part.replaceWith(fresh);
