@@ -5,7 +5,6 @@ import errno
 import os
 import signal
 import sqlite3
-import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -125,10 +124,10 @@ class _Server:
         self._routes = Routes(self._intake, store, setup)
         self._indexer = Indexer(store.db.path.with_name("entities.db"), store, self._retention)
         self._lookup = Lookup(self._indexer, store)
-        self._reporter = Reporter(
-            store, self._retention, self._dispatcher, self._indexer, catalog, setup
-        )
         self._auditor = Auditor(store.db.path.with_name("audit.db"), store, self._retention)
+        self._reporter = Reporter(
+            store, self._retention, self._dispatcher, self._indexer, self._auditor, catalog, setup
+        )
         self._kept = Objects(store.db.path.with_name("jobs.db"), disposable=True)
         self._jobs, self._shelf = Jobs(self._kept, store, self._retention), Shelf(store)
         self._alerter = Alerter(self._kept, self._auditor, self._reporter.ledger, store.clock)
@@ -156,7 +155,7 @@ class _Server:
         catalog.on_change = self._enforce
         self._enforce()
         await compile_some(rule for v in catalog.in_force.values() if v for rule in v.plan.rules)
-        self._store.seen.expire(self._store.clock(), sys.maxsize)  # what aged while we were down
+        self._store.seen.expire(self._store.clock())  # what aged while we were down
         for follower in (self._indexer, self._auditor):
             stack.push_async_callback(follower.db.close)
             await follower.open()

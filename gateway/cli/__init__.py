@@ -1,5 +1,7 @@
 """The `gateway` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
+import os
+
 import click
 
 from gateway.cli import (
@@ -35,6 +37,7 @@ def main() -> None:
       gateway init
       gateway serve
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts idle threads for each core
 
 
 for command in (

@@ -146,7 +146,9 @@ def vet(events: list[Any]) -> bool:
     """Whether these events are sound, their sections aside. Decodes what cannot stay bytes."""
     try:
         # The events of a batch nearly always have the same `integrations`.
-        spellings = set(map(bytes, filter(None, map(_integrations, events))))
+        given = list(filter(None, map(_integrations, events)))
+        are_alike = not given or given.count(given[0]) == len(given)
+        spellings = set(map(bytes, given[:1] if are_alike else given))
         if False in [s for text in spellings for s in (_decode_switches(text) or {}).values()]:
             for event in events:
                 decode_part(event, "integrations")

@@ -17,8 +17,9 @@ from gateway.store.audit import DAY, HOUR, SAMPLES, Rows, spelt
 from gateway.store.blocks import Block, Request
 from gateway.validation.model import Plan
 
-_MAX_LABELS = 2000  # between two folds
+_MAX_LABELS = 5000  # between two folds
 _MAX_WAITING = 1000  # events to profile
+_LONGEST_MILLIS = 5000  # between two folds; the times that are kept are this exact
 _QUIET_MILLIS = 60_000
 
 _Slot = tuple[int, str, int]  # an hour, a plan and its version
@@ -41,8 +42,8 @@ class Quotas:
 
 
 @dataclass(slots=True)
-class _Second:
-    """What came within one second under one version. This is all the work done for each event."""
+class _Stretch:
+    """What came between two folds in one slot. This is all the work that each event takes."""
 
     first: int
     last: int
@@ -67,7 +68,7 @@ class _Count:
 class Tally:
     def __init__(self, source: str, quotas: Quotas) -> None:
         self._source, self.quotas = source, quotas
-        self._seconds: dict[tuple[int, str, int], _Second] = {}
+        self._stretches: dict[_Slot, _Stretch] = {}
         self._events: dict[tuple[EventKey, _Slot], _Count] = {}
         self._kinds: dict[tuple[EventKey, Kind, _Slot], _Count] = {}
         self._clients: Counter[tuple[EventKey, Kind, _Slot, tuple[str, str]]] = Counter()
@@ -80,7 +81,7 @@ class Tally:
         # seen, such events can show nothing new, and are not decoded for the rest of the minute.
         self._unseen: dict[EventKey, set[tuple[FieldPath, str]]] = {}
         self._quiet: set[str] = set()
-        self._minute = 0
+        self._minute = self._began = self._count = 0
 
     def configure(self, plan: Plan | None) -> None:
         if plan is not self._expected.plan:
@@ -94,14 +95,18 @@ class Tally:
 
     def add(self, block: Block) -> None:
         labels, notes, at = block.records.labels, block.records.notes, block.requests[0].at
-        if self._seconds and at // 1000 > next(iter(self._seconds))[0]:
+        # A fold costs the same for few events as for many, so they are rarer under load.
+        if self._stretches and at - self._began >= min(_LONGEST_MILLIS, 100 + self._count):
             self._fold()
+        if not self._stretches:
+            self._began, self._count = at, 0
+        self._count += len(labels)
         if at // _QUIET_MILLIS != self._minute:
             self._minute, self._unseen, self._quiet = at // _QUIET_MILLIS, {}, set()
         quiet, start = self._quiet, 0
         for request in block.requests:
-            second = self._second(request, request.plan_version)
-            second.labels.update(labels[start : (start := start + request.count)])
+            stretch = self._stretch(request, request.plan_version)
+            stretch.labels.update(labels[start : (start := start + request.count)])
             if (request.plan, request.plan_version) != self._stamp:
                 quiet = set()
         chosen: Collection[int] = notes
@@ -111,15 +116,15 @@ class Tally:
             self._inspect(block, chosen, quiet)
         if self._waiting_count >= _MAX_WAITING:
             self._profile()
-        if len(second.labels) + len(second.faults) > _MAX_LABELS:
+        if len(stretch.labels) + len(stretch.faults) > _MAX_LABELS:
             self._fold()
 
-    def _second(self, request: Request, version: int) -> _Second:
-        key = (request.at // 1000, request.plan, version)
-        if (second := self._seconds.get(key)) is None:
-            second = self._seconds[key] = _Second(request.at, request.at)
-        second.last = max(second.last, request.at)
-        return second
+    def _stretch(self, request: Request, version: int) -> _Stretch:
+        key = (request.at // HOUR, request.plan, version)
+        if (stretch := self._stretches.get(key)) is None:
+            stretch = self._stretches[key] = _Stretch(request.at, request.at)
+        stretch.last = max(stretch.last, request.at)
+        return stretch
 
     def _inspect(self, block: Block, indices: Collection[int], quiet: set[str]) -> None:
         records = block.records
@@ -138,13 +143,13 @@ class Tally:
             self._waiting_count += 1
             if note:
                 request = block.request_of(index)
-                second = self._second(request, request.plan_version)
+                stretch = self._stretch(request, request.plan_version)
                 if note.plan_version is not None:
-                    second.labels[label] -= 1
-                    (second := self._second(request, note.plan_version)).labels[label] += 1
+                    stretch.labels[label] -= 1
+                    (stretch := self._stretch(request, note.plan_version)).labels[label] += 1
                 if note.violations:
                     key = (label, note.violations, note.outcome == DROPPED, client_of(parts))
-                    second.faults[key].append(block.first + index)
+                    stretch.faults[key].append(block.first + index)
 
     def _event(self, label: str) -> EventKey:
         return self._expected.bounded(event_key(label), self.quotas.names)
@@ -159,8 +164,8 @@ class Tally:
         for event, own in labels.items():
             events = [parts for label in own for parts in self._waiting[label]]
             profiler.add(event, sections(events, self._expected.layout(event).section))
-        first = min(second.first for second in self._seconds.values())
-        last = max(second.last for second in self._seconds.values())
+        first = min(stretch.first for stretch in self._stretches.values())
+        last = max(stretch.last for stretch in self._stretches.values())
         for event, profile in profiler.profiles.items():
             seen = [(path, kind) for path, usage in profile.items() for kind in usage.types if path]
             for path, kind in seen:
@@ -182,17 +187,16 @@ class Tally:
 
     def _fold(self) -> None:
         self._profile()
-        for (seconds, *version), second in self._seconds.items():
-            slot: Any = (seconds * 1000 // HOUR, *version)
-            times = (second.first, second.last)
-            for label, count in second.labels.items():
+        for slot, stretch in self._stretches.items():
+            times = (stretch.first, stretch.last)
+            for label, count in stretch.labels.items():
                 if label and count:
                     _entry(self._events, (self._event(label), slot), *times).total += count
-            for (label, violations, dropped, client), offsets in second.faults.items():
+            for (label, violations, dropped, client), offsets in stretch.faults.items():
                 counts = self._events[event := self._event(label), slot]
                 counts.violating += len(offsets)
                 counts.dropped += len(offsets) * dropped
-                counts.last_violation = max(counts.last_violation, second.last)
+                counts.last_violation = max(counts.last_violation, stretch.last)
                 layout = self._expected.layout(event)
                 for kind in bounded_kinds(violations, event, layout, self.quotas.kinds):
                     own = _entry(self._kinds, (event, kind, slot), *times)
@@ -201,7 +205,7 @@ class Tally:
                     has_room = self.quotas.clients.admits(client, (event, kind))
                     named = client if has_room else quota.OTHER_CLIENTS
                     self._clients[event, kind, slot, named] += len(offsets)
-        self._seconds.clear()
+        self._stretches.clear()
 
     def take(self) -> "Counted":
         self._fold()

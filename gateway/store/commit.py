@@ -12,7 +12,7 @@ from gateway.events.columns import cells
 from gateway.events.record import ACCEPTED, REJECTED, Note, Records
 from gateway.store.blocks import Block, Copy, Packer, Request, Route
 from gateway.store.database import transaction
-from gateway.store.dedup import Chunk
+from gateway.store.dedup import Chunk, SeenEvents
 from gateway.store.history import Mishap, write_mishap
 from gateway.store.ledger import OFFSETS, Counts, add_counts
 from gateway.store.marks import LaneId, Mark
@@ -61,7 +61,17 @@ class Arrivals:
         self.received: dict[str, int] = {}  # by source, duplicates included
         self.counts: Counts = Counter()
         self.removals: dict[str, list[int]] = {}  # by table, the copies that these events were
+        self.unsifted: list[tuple[Route, Request, Records, bytes]] = []  # each with its keys
         self._open: dict[Route, Block] = {}
+
+    def sift(self, seen: SeenEvents) -> None:
+        """Adds those that wait, without their duplicates."""
+        duplicates, start = seen.sift(b"".join([keys for *_, keys in self.unsifted])), 0
+        for route, request, records, _ in self.unsifted:
+            own = range(start, start := start + len(records))
+            if duplicates and not duplicates.isdisjoint(own):
+                records = records.select([n - own.start for n in own if n not in duplicates])
+            self.add(route, request, records)
 
     def add(self, route: Route, request: Request, fresh: Records) -> None:
         if not route.purpose:

@@ -17,7 +17,7 @@ from gateway.store import reading
 from gateway.store.blocks import Block, Copy, Packer, Request, Route
 from gateway.store.commit import Arrivals, Commit, Progress
 from gateway.store.database import Database, StorageError
-from gateway.store.dedup import SeenEvents
+from gateway.store.dedup import SeenEvents, keys_of
 from gateway.store.gathering import Gathering
 from gateway.store.ledger import OFFSETS, Counts, Ledger, read_counts, restore_counts
 from gateway.store.marks import LaneId, Mark, floor
@@ -87,7 +87,7 @@ class Log:
         self, route: Route, request: Request, records: Records, identities: list[str]
     ) -> asyncio.Future[bool]:
         """Store what is not a duplicate. The result says whether it is safely on disk."""
-        self._arrivals.add(route, request, self.seen.sift(records, identities))
+        self._arrivals.unsifted.append((route, request, records, keys_of(identities)))
         return self.save()
 
     def append_again(
@@ -155,7 +155,8 @@ class Log:
         arrivals, progress, waiters = self._arrivals, self.progress, self._waiters
         self._arrivals, self.progress, self._waiters = Arrivals(), Progress(), []
         now, started = self.clock(), time.perf_counter()
-        chunk, keys = self.seen.prepare(now)
+        arrivals.sift(self.seen)
+        chunk = self.seen.prepare(now)
         commit = Commit(self.head, now, arrivals, progress, chunk)
         new_routes = {block.route for block in commit.blocks} - self.routes
         try:
@@ -164,16 +165,13 @@ class Log:
             self._throttle.warn("commit", "cannot store events", cause=str(error))
             self.failure = str(error)
             self.progress = progress.followed_by(self.progress)
-            # Whoever came meanwhile fails too: theirs may have been duplicates of what was lost.
-            waiters += self._waiters
-            self._arrivals, self._waiters = Arrivals(), []
             self.seen.undo()
         else:
             if self.failure:
                 log.info("storing events again")
             self.failure = ""
             if chunk:
-                self.seen.saved(chunk, keys)
+                self.seen.saved(chunk)
             self.routes |= new_routes
             self.marks |= progress.marks
             self.revised.update(m.last for m in progress.mishaps if m.is_revision)

@@ -11,7 +11,7 @@ from gateway.config.model import Config
 from gateway.logs import Throttle, log
 from gateway.store import trimming
 from gateway.store.database import StorageError
-from gateway.store.dedup import KEY_BYTES
+from gateway.store.keys import KEY_BYTES
 from gateway.store.ledger import Counts
 from gateway.store.log import Log
 

@@ -1,15 +1,16 @@
 """What counts as a duplicate, and for how long."""
 
 import asyncio
+import random
 
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.events.columns import column
-from gateway.store.dedup import SeenEvents
+from gateway.store.dedup import SeenEvents, keys_of
+from gateway.store.keys import KeyQueue
 from tests.delivery.support import fates, ledger_when, many
 from tests.harness import track
-from tests.store.support import records_of
 
 
 async def test_a_batch_that_is_resent_across_a_crash_is_delivered_once(gateway, receiver):
@@ -72,13 +73,10 @@ def test_the_window_agrees_with_a_plain_list_of_commits(steps):
     for numbers, commit_works, pause in steps:
         names = list(map(str, numbers))
         fresh = [name for name in dict.fromkeys(names) if all(name not in c for _, c in commits)]
-        if names:
-            assert seen.sift(records_of([{"userId": n} for n in names]), names).users == column(
-                fresh
-            )
-        chunk, count = seen.prepare(now)
-        if chunk and commit_works:
-            seen.saved(chunk, count)
+        duplicates = seen.sift(keys_of(names))
+        assert [name for n, name in enumerate(names) if n not in duplicates] == fresh
+        if (chunk := seen.prepare(now)) and commit_works:
+            seen.saved(chunk)
             commits.append((now, fresh))
         else:
             seen.undo()
@@ -86,3 +84,24 @@ def test_the_window_agrees_with_a_plain_list_of_commits(steps):
         seen.expire(now)
         while commits and (commits[0][0] <= now - 100 or sum(len(c) for _, c in commits[1:]) >= 8):
             del commits[0]
+
+
+def test_the_queue_agrees_with_a_list_as_it_grows_wraps_and_collides():
+    rng, queue, held = random.Random(1), KeyQueue(), []
+    queue.expected = 70_000
+    for round_ in range(60):
+        # Few buckets, so that keys share them within a batch and between batches.
+        new = [
+            (rng.randrange(50_000) + (rng.randrange(3) << 40), round_ * 9000 + n)
+            for n in range(5000)
+        ]
+        queue.extend(np.array(new))
+        held += new
+        if round_ % 7 == 3:
+            queue.drop_newest(1200)
+            del held[-1200:]
+        asked = [*rng.sample(held, 200), *held[:50], *new[-50:], *((a, -1) for a, _ in new[:50])]
+        queue.start += (excess := max(0, len(held) - 70_000))
+        del held[:excess]
+        known = set(held)
+        assert sorted(queue.find(np.array(asked))) == [n for n, k in enumerate(asked) if k in known]
