@@ -7,7 +7,9 @@ from msgspec import Meta
 from gateway.admin.api import Api, Call
 from gateway.catalog import model
 from gateway.catalog.trackers import by_name
+from gateway.config.trackers import Tagged
 from gateway.entities.model import EntityTypes, Timeline, Values
+from gateway.fields.paths import parse_path
 from gateway.fields.templates import Template
 from gateway.quality.payloads import StoredEvent, stored_event
 
@@ -17,6 +19,16 @@ api = Api()
 class Prefix(model.Shape, frozen=True, kw_only=True):
     prefix: str = ""
     limit: Annotated[int, Meta(ge=1, le=1000)] = 20
+
+
+def _is_personal(call: Call, entity: str) -> bool:
+    """Whether its values come from fields that this caller may not see."""
+    paths: set[str] = set()
+    for one in call.services.tracking.wanted.values() if call.masks else ():
+        if one.entity == entity:
+            listed = [p[3] for p in one.places] if isinstance(one, Tagged) else one.alternatives()
+            paths.update(*listed)
+    return any(mask.touches(parse_path(path)) for path in paths for mask in call.masks.values())
 
 
 @api.route("GET /v2/entities", "viewer", "List entity types", EntityTypes, locks=False)
@@ -33,6 +45,9 @@ async def _types(call: Call) -> EntityTypes:
     locks=False,
 )
 async def _values(call: Call) -> Values:
+    if _is_personal(call, call.path["type"]):  # a search would list what payload views mask
+        found = await call.services.lookup.values(call.path["type"], call.query.prefix, 1)
+        return Values(values=[v for v in found.values if v == call.query.prefix], more=False)
     return await call.services.lookup.values(call.path["type"], call.query.prefix, call.query.limit)
 
 

@@ -94,7 +94,7 @@ class Metrics(Collector):
         yield _gauge(
             "pending_events",
             "Events that wait for delivery.",
-            _column(destinations, "pending"),
+            {(name,): self._log.ledger.pending(name) for name in destinations},
             "destination",
         )
         yield _gauge(
@@ -103,7 +103,9 @@ class Metrics(Collector):
             _column(destinations, "lag_seconds"),
             "destination",
         )
-        up: Samples = {(name,): fields["state"] == "ok" for name, fields in destinations.items()}
+        up: Samples = {
+            (name,): fields["state"] in ("ok", "paused") for name, fields in destinations.items()
+        }
         yield _gauge("destination_up", "Whether the last send worked.", up, "destination")
         for name, text, value in (
             ("history_seconds", "Age of the oldest stored event.", ledger["history"]["seconds"]),

@@ -8,6 +8,7 @@ from gateway.config.load import Setup
 from gateway.delivery.dispatcher import Dispatcher
 from gateway.entities.indexer import Indexer
 from gateway.events.times import format_time
+from gateway.quality.auditor import Auditor
 from gateway.store.ledger import OUTCOMES
 from gateway.store.log import Log
 from gateway.store.retention import Retention
@@ -22,6 +23,7 @@ class Reporter:
     retention: Retention
     dispatcher: Dispatcher
     indexer: Indexer
+    auditor: Auditor
     catalog: Catalog
     setup: Setup
     reload_error: str = ""
@@ -57,6 +59,11 @@ class Reporter:
                 "behind": self.indexer.behind,
                 "evicted": self.indexer.state.evicted,
                 "error": self.indexer.failure or None,
+            },
+            "audit": {
+                "bytes": self.auditor.size,
+                "behind": self.auditor.behind,
+                "error": self.auditor.failure or None,
             },
             "disk": {
                 "used_bytes": self.retention.used,

@@ -87,6 +87,7 @@ class Alerter:
         )
         holding, at = {alert.id: alert for alert in (*found, *kept)}, format_time(now)
         ended = [state.active.pop(id_) for id_ in list(state.active) if id_ not in holding]
+        ended = [alert for alert in ended if alert.kind not in config.mute]
         started = [replace(a, since=at) for id_, a in holding.items() if id_ not in state.active]
         state.active |= {alert.id: alert for alert in started}
         messages = [_message(a, "ended", at) for a in ended] + [

@@ -66,7 +66,7 @@ def _listing(counts: dict[str, int]) -> str:
 def _notes(ledger: dict[str, Any]) -> dict[str, str]:
     from rich.filesize import decimal
 
-    disk, history, index = ledger["disk"], ledger["history"], ledger["entities"]
+    disk, history = ledger["disk"], ledger["history"]
     full = disk["seconds_until_full"]
     outlook = "not growing" if full is None else f"full in {_span(full)} at this rate"
     return {
@@ -86,7 +86,10 @@ def _notes(ledger: dict[str, Any]) -> dict[str, str]:
         if history["since"]
         else "empty",
         "Disk": f"{decimal(disk['used_bytes'])} of {decimal(disk['limit_bytes'])}, {outlook}",
-        "Entity index": index["error"] and f"{index['behind']:,} events behind: {index['error']}",
+        **{
+            name: own["error"] and f"{own['behind']:,} events behind: {own['error']}"
+            for name, own in (("Entity index", ledger["entities"]), ("Audit", ledger["audit"]))
+        },
         "Sources refused": ", ".join(disk["sources_refused"]),
         "Storage error": disk["error"] or "",
         "Damage": _listing({"events": disk["damaged_events"], "files": disk["damaged_files"]}),

@@ -8,6 +8,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from gateway.catalog.model import Shape
+from gateway.errors import Invalid
 from gateway.events.record import EVENT_TYPES, EventKey
 from gateway.fields.paths import EACH, FieldPath, format_path
 from gateway.plans.planned import Layout
@@ -48,6 +49,8 @@ class Conditions(Selection, frozen=True, kw_only=True):
     required_only: bool = False
 
     def scope(self, source: str, now: int, newest: int | None = None) -> Scope:
+        if self.subject == "users" and self.events:
+            raise Invalid('user data comes from identify calls alone; leave out "events"')
         scope = super().scope(source, now)
         return replace(scope, events=frozenset({"identify"})) if self.subject == "users" else scope
 
@@ -99,6 +102,8 @@ def accept(
 ) -> Iterator[Progress | Report]:
     run = _Run(plan, conditions)
     if conditions.subject == "users":
+        if run.expected.rule(("identify", "")) is None:
+            raise Invalid(f'"{plan.name}" has no identify rule to judge users by; add one')
         pages = latest_traits(pages, run.expected.layout(("identify", "")))
     for page in pages:
         run.add(page)

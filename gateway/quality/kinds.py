@@ -57,8 +57,10 @@ _kinds_again = lru_cache(maxsize=4096)(_kinds)
 
 def _kind(given: _Annotation) -> Kind:
     steps = given.meta.get("instancePath", "").split("/")[1:]
-    path = [EACH if s.isdecimal() else s.replace("~1", "/").replace("~0", "~") for s in steps]
-    pointer = "".join("/*" if step.isdecimal() else f"/{step}" for step in steps)
+    rule = given.meta.get("schemaPath", "")  # it tells the key "2024" from a position
+    keys = [None if s.isdecimal() and f"/properties/{s}/" not in rule else s for s in steps]
+    path = [EACH if key is None else key.replace("~1", "/").replace("~0", "~") for key in keys]
+    pointer = "".join("/*" if key is None else f"/{key}" for key in keys)
     own = [given.property] if given.property and given.type != UNPLANNED_EVENT else []
     return Kind(given.type, (*path, *own), _POSITIONS.sub("", given.message), pointer)
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import BinaryIO
 
+from msgspec.structs import replace
+
 from gateway.admission import Admission, Call
 from gateway.config.routing import Router
 from gateway.documents.problems import Problem, Unusable
@@ -25,21 +27,20 @@ def accept_file(
     scanner = Scanner(conditions.scope("", now))
     source = Source("", Enforcement(Validator(plan)), Router({}))
 
+    malformed = 0
+
     def admitted() -> Iterator[Records]:
+        nonlocal malformed
         repairs: Repairs = defaultdict(int)
-        malformed = 0
         for piece in read_pieces(file, repairs, advance):
             if isinstance(parcel := piece.content, str):
                 raise Unusable(Problem(file.name, parcel, FORMS, min(piece.lines, default=None)))
-            for records, _ in Admission(
-                source, parcel, Call(), now, repeat(""), repairs
-            ).in_steps():
+            admission = Admission(source, parcel, Call(), now, repeat(""), repairs)
+            for records, _ in admission.in_steps():
                 malformed += sum(note.outcome == REJECTED for note in records.notes.values())
                 yield records
-        if malformed:
-            scanner.warnings.append(
-                f'{malformed:,} events are malformed; "gateway check" lists them'
-            )
 
     results = accept(scanner, scanner.file(admitted()), plan, conditions)
-    return next(result for result in results if isinstance(result, Report))
+    report = next(result for result in results if isinstance(result, Report))
+    verdict = f'{report.verdict}, and {malformed:,} malformed, which "gateway check" lists'
+    return replace(report, passed=False, verdict=verdict) if malformed else report

@@ -88,7 +88,7 @@ class Eraser:
                     store.ledger.counts.update(more)
                     counts += more
             await _scrub(self.indexer.db)
-        naming = [other for other in jobs.all.values() if _names(other, typed)]
+        naming = [other for other in jobs.all.values() if any(_names(other, u) for u in users)]
         for other in naming:
             await jobs.cancel(other.id)
         await jobs.forget(naming)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from gateway.plans.export import export_plan
 from gateway.plans.load import read_plan
 from gateway.quality.inference import rule_of
+from gateway.quality.kinds import kinds_in
 from gateway.quality.mending import Speller
 from gateway.quality.profiler import Expected, Profiler
 from gateway.validation.dialect import find_problems
@@ -125,3 +126,12 @@ async def test_violations_become_a_diff_and_misspellings_are_not_added(gateway, 
 )
 def test_a_slip_is_told_from_a_new_name(sent, meant):
     assert Speller(["Order Completed", "Checkout Step 1", "Subscribed"]).meant(sent) == meant
+
+
+def test_a_key_of_digits_is_not_taken_for_a_position():
+    text = 'events: {E: {properties: {years: {items: {properties: {"2024": number}}}}}}'
+    validator = Validator(read_plan("plan.yaml", text.encode()).plan)
+    (violation,) = validator.violations(track("E", years=[{"2024": "many"}]))
+
+    (kind,) = kinds_in(b"[%b]" % violation.annotation())
+    assert kind.path == ("properties", "years", None, "2024")

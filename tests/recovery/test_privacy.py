@@ -12,6 +12,7 @@ import zstandard
 
 from tests.harness import track
 from tests.quality.traffic import send_all
+from tests.recovery.test_redelivery import indexed
 
 PLAN = """
 name: Shop
@@ -31,7 +32,10 @@ SECRET = "ada@example.com"
 
 async def test_only_admins_see_personal_data_in_any_view(gateway, admin, receiver):
     gateway.use_plan(PLAN, unplanned_events="drop", unplanned_properties="omit")
-    gateway.config["trackers"] = {"user": {"message": "to {{ properties.email }}"}}
+    gateway.config["trackers"] = {
+        "user": {"message": "to {{ properties.email }}"},
+        "mail": {"entity": "mail", "paths": ["properties.email"]},
+    }
     await gateway.start()
     receiver.answer = lambda sent: 400 if "refused" in [e["userId"] for e in sent.events] else 200
     await gateway.send(
@@ -44,6 +48,7 @@ async def test_only_admins_see_personal_data_in_any_view(gateway, admin, receive
     )
     await gateway.post("/v1/track", f'{{"email": "{SECRET}"'.encode())
     await gateway.settled()
+    await indexed(gateway)
     violations = (await admin("GET /v2/sources/shop/violations"))["data"]
     views = [
         *(f"/v2/events/{offset}" for offset in (0, 1, 2, 3, 5)),
@@ -56,6 +61,8 @@ async def test_only_admins_see_personal_data_in_any_view(gateway, admin, receive
         "/v2/entities/user/u1",
     ]
     editor = await admin.as_role("editor")
+    for prefix, found in (("ada", []), (SECRET, [SECRET])):
+        assert (await admin(f"GET /v2/entities/mail?prefix={prefix}", **editor))["values"] == found
 
     for view in views:
         assert SECRET.encode() in (await gateway.admin("GET", view)).body, view

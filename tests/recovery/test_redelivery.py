@@ -13,6 +13,13 @@ async def fates(gateway, name="hook"):
     return [own[fate] for fate in FATES]
 
 
+async def indexed(gateway):
+    async def check():
+        return not (await gateway.ledger())["entities"]["behind"]
+
+    await until(check)
+
+
 async def test_dead_letters_are_browsed_retried_and_discarded(api, gateway, receiver):
     bad = {"a", "b", "c"}
     receiver.answer = lambda sent: 400 if bad & {e["userId"] for e in sent.events} else 200
@@ -29,6 +36,7 @@ async def test_dead_letters_are_browsed_retried_and_discarded(api, gateway, rece
     assert receiver.ids == [events[3]["messageId"], events[0]["messageId"]]
     (again,) = (await api("GET /v2/dead-letters"))["data"]
     assert (again["offset"], (await gateway.ledger())["received"]) == (1, 4)
+    await indexed(gateway)
     for user, state in (("a", "delivered"), ("b", "dead"), ("c", "discarded")):
         (entry,) = (await api(f"GET /v2/entities/user/{user}"))["entries"]
         assert entry["deliveries"][0]["state"] == state
@@ -80,4 +88,5 @@ async def test_a_range_is_sent_again_and_counted_beside_the_ledger(
     await until(counted)
     assert (await fates(gateway), await fates(gateway, "late")) == ([3, 0, 0, 0], [0, 0, 0, 0])
     assert (await api("GET /v2/sources/shop/metrics"))["total"] == 4
+    await indexed(gateway)
     assert len((await api("GET /v2/entities/user/u1"))["entries"]) == 4
