@@ -11,7 +11,7 @@ from gateway.catalog.state import Catalog, Edit
 from gateway.errors import Invalid, Missing
 from gateway.pacing import in_slices
 from gateway.plans import presets, sections
-from gateway.validation.dialect import is_open
+from gateway.validation.dialect import DEFINITIONS, is_open
 from gateway.validation.model import Plan, Rule, Schema, Section, newest, rules_by_event
 
 
@@ -60,6 +60,16 @@ def check_event_name(kind: str, name: str) -> None:
         raise Invalid('a track event needs a "name", and no other type has one')
 
 
+def with_schema(old: Rule, schema: Schema) -> Rule:
+    """`old` with another schema of the whole message. Traits are still read from either place."""
+    plans.check_rule(rule := replace(old, schema=schema, schema_without_traits=None))
+    section, fields = sections.fields_of(rule)
+    if not old.schema_without_traits or section != "traits":
+        return rule
+    other = old.schema_without_traits | {key: schema[key] for key in DEFINITIONS if key in schema}
+    return sections.with_fields(replace(rule, schema_without_traits=other), fields)
+
+
 async def put_with_schema(edit: Edit, head: model.PlanHead, given: WithSchema) -> model.PlanHead:
     catalog, key = edit.catalog, (given.event_type, given.name)
     check_event_name(*key)
@@ -67,13 +77,7 @@ async def put_with_schema(edit: Edit, head: model.PlanHead, given: WithSchema) -
     if event := catalog.events.by_key.get(key):
         blank = described(catalog, blank, event)
     old = newest_rules(catalog.plan(head)).get(key, blank)
-    rule = old
-    if given.rules != old.schema:
-        rule = replace(rule, schema=given.rules, schema_without_traits=None)
-        plans.check_rule(rule)
-        if old.schema_without_traits and sections.fields_of(rule)[0] == "traits":
-            either = replace(rule, schema_without_traits=old.schema_without_traits)
-            rule = sections.with_fields(either, sections.fields_of(rule)[1])
+    rule = old if given.rules == old.schema else with_schema(old, given.rules)
     if given.description is not None:
         rule = replace(rule, description=given.description)
     if given.category_id:

@@ -3,16 +3,17 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Literal
 
 from msgspec.structs import replace
 
 from gateway.catalog.model import Shape
 from gateway.events.limits import MAX_NAME
 from gateway.events.record import EventKey
-from gateway.fields.paths import EACH, FieldPath, format_path
+from gateway.fields.paths import FieldPath, format_path
 from gateway.plans import sections
+from gateway.plans.editing import Change, edited_everywhere
 from gateway.quality.audit import Sightings, is_allowed
 from gateway.quality.inference import Describer, rule_of
 from gateway.quality.kinds import Kind
@@ -20,11 +21,10 @@ from gateway.quality.metrics import display_name, kind_id
 from gateway.quality.profiler import Expected, Profile, Usage
 from gateway.store.audit import KindCounts
 from gateway.validation import violations
-from gateway.validation.dialect import CLOSERS, TYPES, resolve, types_of
+from gateway.validation.dialect import CLOSERS, TYPES, types_of
 from gateway.validation.model import Plan, Rule, Schema
 
 Action = Literal["add_event", "add_property", "make_optional", "allow_type", "misspelt", "none"]
-_Change = Callable[[Schema], Schema]
 _BY_HAND = "no change follows from the traffic; edit the rule, or mend the sender"
 
 
@@ -122,7 +122,7 @@ class _Mender:
         if change is None:
             return action, detail
         fields = sections.fields_of(rule)[1]
-        if (edited := _edited(rule.schema, fields, where, change)) == fields:
+        if (edited := edited_everywhere(rule.schema, fields, where, change)) == fields:
             return "none", "the plan allows this now, or its rule must be edited by hand"
         rule = sections.with_fields(rule, edited)
         if fields.get("required") and not edited.get("required"):
@@ -132,7 +132,7 @@ class _Mender:
 
     def _change(
         self, event: EventKey, violation: str, path: FieldPath
-    ) -> tuple[Action, str, FieldPath, _Change | None]:
+    ) -> tuple[Action, str, FieldPath, Change | None]:
         planned, profile, key = (
             self._expected.layout(event).properties,
             self._profile(event),
@@ -188,27 +188,3 @@ def _widened(schema: Schema, more: list[str]) -> Schema:
     listed = sorted(types - {"integer"} if "number" in types else types, key=TYPES.index)
     null = {"enum": [*schema["enum"], None]} if "enum" in schema and "null" in more else {}
     return schema | {"type": listed} | null
-
-
-def _edited(root: Schema, schema: Any, path: FieldPath, change: _Change) -> Any:
-    """`schema` with `change` made at `path`. A shared type is copied, so that it stays as it is."""
-    if not isinstance(schema, dict):
-        return schema
-    if "$ref" in schema:
-        target = resolve(root, schema["$ref"])[1]
-        if (copy := _edited(root, target, path, change)) != target:
-            return copy | {
-                key: value for key, value in schema.items() if key not in ("$ref", "type")
-            }
-    schema = dict(schema)
-    for keyword in schema.keys() & {"allOf", "anyOf", "oneOf"}:
-        schema[keyword] = [_edited(root, part, path, change) for part in schema[keyword]]
-    for keyword in schema.keys() & {"then", "else"}:
-        schema[keyword] = _edited(root, schema[keyword], path, change)
-    if not path:
-        return change(schema)
-    if path[0] is EACH and "items" in schema:
-        schema["items"] = _edited(root, schema["items"], path[1:], change)
-    elif path[0] in (own := schema.get("properties", {})):
-        schema["properties"] = own | {path[0]: _edited(root, own[path[0]], path[1:], change)}
-    return schema

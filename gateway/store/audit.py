@@ -139,6 +139,11 @@ class KindCounts(NamedTuple):
     last: int
 
 
+class PathUse(NamedTuple):
+    path: Steps
+    events: list[int]
+
+
 class Sighting(NamedTuple):
     event: int
     path: Steps
@@ -195,6 +200,14 @@ def properties(db: sqlite3.Connection, ids: list[int], unplanned: bool = False) 
         WHERE event IN (SELECT value FROM json_each(?)) AND NOT (planned AND ?)
     """
     return select(db, Sighting, query, (str(ids), unplanned))
+
+
+def events_by_path(db: sqlite3.Connection, ids: list[int]) -> list[PathUse]:
+    query = """
+        SELECT json_array(json(path), json_group_array(event)) AS row FROM properties
+        WHERE event IN (SELECT value FROM json_each(?)) GROUP BY path
+    """
+    return select(db, PathUse, query, (str(ids),))
 
 
 def series(db: sqlite3.Connection, ids: list[int], window: Window) -> list[Point]:
