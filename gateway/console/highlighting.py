@@ -58,7 +58,8 @@ def _lines(
     yield Line(indent, label + opening, own)
     for name in missing:
         yield Line(indent + _INDENT, _json(name), "missing, but required", True)
-    for number, (key, item) in enumerate(value.items() if is_object else enumerate(value), 1):
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    for number, (key, item) in enumerate(members, 1):
         yield from _lines(
             item,
             faults,
