@@ -9,7 +9,7 @@ from gateway.console.rendering import url
 MOST_DESTINATIONS = 6
 _COLUMNS = (0, 250, 510, 770)
 _BAR, _TALL, _LINE, _GAP = 8, 150, 16, 8
-_OUTCOMES = {"accepted": "good", "duplicate": "", "dropped": "warn", "rejected": "bad"}
+_OUTCOMES = {"accepted": "good", "duplicate": "", "dropped": "bad", "rejected": "bad"}
 _FATES = {"delivered": "good", "pending": "warn", "filtered": "", "dead": "bad", "discarded": "bad"}
 
 
