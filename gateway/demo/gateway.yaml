@@ -32,8 +32,9 @@ trackers:
     message: "Used on order {{ properties.order_id }}"
 
 destinations:
-  analytics: {type: webhook, pii: hash}
+  analytics: {type: webhook, pii: hash, batch_wait: 1ms}
   marketing:
     type: webhook
+    batch_wait: 1ms
     include: {types: [identify], events: [Order Completed]}
-  warehouse: {type: webhook, batch_size: 50, timeout: 10m}
+  warehouse: {type: webhook, batch_size: 50, batch_wait: 1ms, timeout: 10m}

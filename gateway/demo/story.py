@@ -59,6 +59,8 @@ class Story:
         for age in _ages():
             self.clock.moment = self.clock.present - age
             await self._send()
+            if age < 2 * DAY:
+                await self._let_deliver()
             if age == 3 * DAY:
                 await self._ask("PATCH /v2/catalog/tracking-plans/Shop/events", _NEW_EVENT, analyst)
         self.clock.moment = None
@@ -72,6 +74,14 @@ class Story:
         while True:
             await self._send()
             await asyncio.sleep(0.5)
+
+    async def _let_deliver(self) -> None:
+        """Before the clock leaps on, or timelines would show deliveries that took hours."""
+        while True:
+            fates = (await self._ask("GET /v2/ledger"))["destinations"]
+            if not fates["analytics"]["pending"] + fates["marketing"]["pending"]:
+                return
+            await asyncio.sleep(0.005)
 
     async def _new_token(self, name: str, role: str) -> str:
         return str((await self._ask("POST /v2/tokens", {"name": name, "role": role}))["token"])
