@@ -38,7 +38,7 @@ def _greet(setup: "Setup") -> None:
     from gateway.admin import token
 
     config = setup.config
-    is_starter = any(source.write_key == _EXAMPLE_KEY for source in config.sources.values())
+    is_starter = any(_EXAMPLE_KEY in source.write_keys for source in config.sources.values())
     if not (is_starter or sys.stderr.isatty()):
         return  # a log collector is reading, and expects JSON
     url, key = config.listen.local_url, _EXAMPLE_KEY if is_starter else "WRITE_KEY"

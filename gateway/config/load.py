@@ -164,10 +164,19 @@ def _check_sources(config: Config, document: Document) -> None:
     known = _declared(document, "destinations")
     for name, source in config.sources.items():
         place: Place = ("sources", name, "write_key")
-        if (document.value["sources"][name] or {}).get("write_key") is not None:
-            _check_write_key(source.write_key, place, document)
-            if (owner := owners.setdefault(source.write_key, name)) != name:
-                document.report(place, f'"{owner}" has the same key', "give each source its own")
+        given = document.value["sources"][name] or {}
+        if "write_key" not in given:
+            document.report(place[:-1], '"write_key" is missing', "add it")
+        elif given["write_key"] in (None, []):
+            document.report(place, "it has no value", "give it one")
+        for index, key in enumerate(source.write_keys):
+            at = (*place, index) if isinstance(given["write_key"], list) else place
+            _check_write_key(key, at, document)
+            if (owner := owners.setdefault(key, name)) != name:
+                document.report(at, f'"{owner}" has the same key', "give each source its own")
+        if source.rate_burst and given.get("rate_limit") is None:
+            fix = 'add "rate_limit", or remove it'
+            document.report(("sources", name, "rate_burst"), "there is no limit to exceed", fix)
         for index, destination in enumerate(source.destinations):
             if destination not in known:
                 fix = choose_from(destination, known) if known else 'add it under "destinations"'

@@ -91,12 +91,19 @@ class SdkSettingsFiles(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class SourceConfig(msgspec.Struct, frozen=True, kw_only=True):
-    write_key: str
+    write_keys: tuple[str, ...] = msgspec.field(default=(), name="write_key")
     enabled: bool = True
+    rate_limit: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None  # events a second
+    rate_burst: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None
     plan: str = ""
     settings: Settings = Settings()
     destinations: tuple[str, ...] = ()
     sdk_settings: SdkSettingsFiles = SdkSettingsFiles()
+
+    @property
+    def write_key(self) -> str:
+        """The one that snippets show and relays send."""
+        return self.write_keys[0] if self.write_keys else ""
 
 
 class Deduplication(msgspec.Struct, frozen=True, kw_only=True):

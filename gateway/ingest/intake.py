@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from time import perf_counter
+from time import monotonic, perf_counter
 from typing import Any, TypeVar
 
 from gateway.admission import Admission, Call
@@ -23,8 +23,9 @@ from gateway.events.body import (
 from gateway.events.envelope import Envelope
 from gateway.events.record import Records, rejected
 from gateway.events.repair import Repairs, Steps
+from gateway.ingest.allowance import Allowance
 from gateway.ingest.pool import Pool, Result
-from gateway.ingest.replies import Refusal, cannot_store, overloaded, shutting_down
+from gateway.ingest.replies import Refusal, cannot_store, overloaded, rate_limited, shutting_down
 from gateway.sources import Enforcement, Source
 from gateway.store.blocks import Request, Route
 from gateway.store.log import Log
@@ -52,21 +53,27 @@ class Intake:
     def __init__(self, store: Log, retention: Retention) -> None:
         self._log, self._retention = store, retention
         self._entrances: dict[str, Entrance] = {}
+        self._allowances: dict[str, Allowance] = {}  # of the sources that have a rate limit
         self._held_bytes = 0
         self._turns = asyncio.Lock()
         self.closing = False
 
     def configure(self, config: Config, enforcements: Mapping[str, Enforcement]) -> None:
         """Swaps in a whole new snapshot. Requests that are under way finish with the old one."""
-        entrances = {}
+        entrances, allowances = {}, {}
         for name, given in config.sources.items():
             router = Router({d: config.destinations[d] for d in given.destinations})
             source = Source(name, enforcements[name], router)
             route = Route(name, router.names)
             calls = (Call(device_clock=False), Call(device_clock=True))
             pools = [Pool(partial(self._store_pooled, source, route, call)) for call in calls]
-            entrances[given.write_key] = Entrance(source, route, given.enabled, pools)
-        self._entrances = entrances
+            entrance = Entrance(source, route, given.enabled, pools)
+            entrances |= dict.fromkeys(given.write_keys, entrance)
+            if given.rate_limit:
+                new = Allowance(given.rate_limit, given.rate_burst, monotonic())
+                old = self._allowances.get(name)  # a plan edit or a reload must not refill it
+                allowances[name] = old if old and old.settings == new.settings else new
+        self._entrances, self._allowances = entrances, allowances
 
     def why_not_ready(self) -> str:
         if self.closing:
@@ -90,7 +97,14 @@ class Intake:
             raise Refusal(404, "source_disabled", "source is disabled")
         if self._retention.holds(entrance.route.source):
             raise Refusal(503, "disk_full", "the disk is full of events that wait for delivery")
+        allowance = self._allowances.get(entrance.route.source)
+        if allowance and (seconds := allowance.wait(monotonic())):
+            raise rate_limited(seconds)
         return entrance
+
+    def _charge(self, route: Route, events: int) -> None:
+        if allowance := self._allowances.get(route.source):
+            allowance.charge(events, monotonic())
 
     def pool(
         self, body: bytes, entrance: Entrance, call: Call, ip: str
@@ -138,6 +152,7 @@ class Intake:
 
     async def _store(self, route: Route, admission: Admission, pooled: bool) -> bool:
         source, count = admission.source, len(admission.parcel.events)
+        self._charge(route, count)
         first_id = self._log.request_ids(admission.now, count if pooled else 1)
         records, identities = Records(), list[str]()
         for more, their_identities in admission.in_steps():
@@ -167,6 +182,7 @@ class Intake:
         if entrance is None and (key := find_write_key(body)) in self._entrances:
             entrance = self.enter(key)
         if entrance is not None:
+            self._charge(entrance.route, 1)
             notes = {0: rejected(body, error.code, error.message)}
             records = Records(bytearray(b"\n"), [""], "\n", notes, [0], "\n", (now // 1000,) * 2)
             request = Request(self._log.request_ids(now), now, 1)

@@ -1,10 +1,11 @@
 """What SDKs are told. The exact statuses and fields decide whether they retry or give up."""
 
 import base64
+import math
 
 import msgspec
 
-_RETRY_SECONDS = "2"
+_RETRY_SECONDS = 2
 
 
 class Reply(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
@@ -31,9 +32,9 @@ def json_reply(value: object, status: int = 200) -> Reply:
 class Refusal(Exception):
     """A request that is turned away whole. `code` is counted, so it never quotes input."""
 
-    def __init__(self, status: int, code: str, message: str) -> None:
+    def __init__(self, status: int, code: str, message: str, wait: int = _RETRY_SECONDS) -> None:
         super().__init__(message)
-        self.status, self.code, self.message = status, code, message
+        self.status, self.code, self.message, self.wait = status, code, message, wait
 
     @property
     def is_temporary(self) -> bool:
@@ -41,7 +42,7 @@ class Refusal(Exception):
 
     def reply(self) -> Reply:
         body = msgspec.json.encode({"success": False, "code": self.code, "message": self.message})
-        waits = (("Retry-After", _RETRY_SECONDS), ("X-RateLimit-Reset", _RETRY_SECONDS))
+        waits = (("Retry-After", str(self.wait)), ("X-RateLimit-Reset", str(self.wait)))
         return Reply(self.status, body, headers=waits if self.is_temporary else ())
 
 
@@ -51,6 +52,11 @@ def shutting_down() -> Refusal:
 
 def overloaded() -> Refusal:
     return Refusal(429, "overloaded", "too many events are waiting; send these again shortly")
+
+
+def rate_limited(seconds: float) -> Refusal:
+    message = "this source is over its rate limit; send these events again later"
+    return Refusal(429, "rate_limited", message, math.ceil(seconds))
 
 
 def cannot_store() -> Refusal:
