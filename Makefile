@@ -3,7 +3,7 @@ BIN := .venv/bin
 NODE_SDKS := tests/sdks/node
 PEER := loadtest/peer
 
-.PHONY: run test lint load bench
+.PHONY: run test lint load soak bench
 
 run: .venv/has-base
 	@$(BIN)/gateway serve
@@ -20,6 +20,9 @@ lint: .venv/has-lint
 
 load: .venv/has-load
 	$(BIN)/python -m loadtest.scenario $(ARGS)
+
+soak: .venv/has-load
+	$(BIN)/python -m loadtest.soak $(ARGS)
 
 bench: .venv/has-load $(PEER)/node_modules
 	$(BIN)/python -m loadtest.bench $(ARGS)

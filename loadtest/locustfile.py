@@ -13,6 +13,7 @@ from loadtest import workload
 from loadtest.rig import basic
 
 AUTHORIZATION = {"Authorization": basic(os.environ.get("WRITE_KEY", "test-key"))}
+ACKNOWLEDGED_FILE = os.environ.get("ACKNOWLEDGED_FILE")  # the soak checks these ids
 ORIGIN = {"Origin": "https://shop.example.com"}
 EVENTS = itertools.cycle([event for event, _ in workload.events(20_000, seed=7)])
 
@@ -25,12 +26,17 @@ class Sender(FastHttpUser):
     abstract = True
     host = "http://127.0.0.1:8080"
 
-    def send(self, path: str, value: object, headers: dict[str, str], pack: bool = False) -> None:
+    def send(
+        self, path: str, value: workload.Json, headers: dict[str, str], pack: bool = False
+    ) -> None:
         body = json.dumps(value).encode()
         if pack:
             body, headers = gzip.compress(body, 1), headers | {"Content-Encoding": "gzip"}
         for _ in range(2 if random.random() < 0.01 else 1):  # a lost reply makes an SDK resend
-            self.client.post(path, data=body, headers=AUTHORIZATION | headers)
+            reply = self.client.post(path, data=body, headers=AUTHORIZATION | headers)
+            if ACKNOWLEDGED_FILE and reply.status_code == 200:
+                with open(ACKNOWLEDGED_FILE, "a") as file:
+                    file.writelines(f"{e['messageId']}\n" for e in value.get("batch", [value]))
 
 
 class Browser(Sender):

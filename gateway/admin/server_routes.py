@@ -1,10 +1,16 @@
-"""Routes about the server itself: the ledger, metrics, alerts, the config and tokens."""
+"""Routes about the server itself: the ledger, metrics, alerts, backups, the config and tokens."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from gateway.admin.api import Api, Call, File, Page, Paging, page
+from gateway import offload
+from gateway.admin.api import Api, Call, File, Page, Paging, attachment, page
 from gateway.alerts.conditions import Alert
 from gateway.catalog import model, tokens
+from gateway.store import backup
 
 api = Api()
 
@@ -44,6 +50,22 @@ async def _test_alerts(call: Call) -> dict[str, str]:
 @api.route("POST /v2/config/apply", "admin", "Reload the config file, and let it win over edits")
 async def _apply(call: Call) -> None:
     await call.services.apply_config()
+
+
+@api.route("GET /v2/backup", "admin", "All the databases, as a tar file", File, locks=False)
+async def _backup(call: Call) -> File:
+    pieces = offload.stream(backup.archive, Path(call.config.data_dir))
+    first = await anext(pieces)  # a refusal comes now, while it can still be the answer
+    # However the request ends, the child must not live on with its copies.
+    if request := asyncio.current_task():
+        request.add_done_callback(lambda _: asyncio.ensure_future(pieces.aclose()))
+
+    async def body() -> AsyncGenerator[bytes]:
+        yield first
+        async for piece in pieces:
+            yield piece
+
+    return File(body(), "application/x-tar", attachment("gateway-backup.tar"))
 
 
 def _token(token: model.Token, secret: str = "") -> TokenView:

@@ -6,6 +6,7 @@ import click
 
 from gateway.cli import (
     admin,
+    backup,
     catalog,
     check,
     config,
@@ -57,6 +58,8 @@ for command in (
     jobs.group,
     *recovery.COMMANDS,
     tokens.group,
+    backup.backup,
+    backup.restore,
     admin.status,
     admin.destinations,
 ):

@@ -74,7 +74,7 @@ def call(
         request.add_unredirected_header("Authorization", f"Bearer {secret}")
         with opener.open(request, timeout=seconds) as reply:
             while sink and (chunk := reply.read(1 << 18)):
-                sink(chunk, int(reply.headers["Gateway-Events"]))
+                sink(chunk, int(reply.headers.get("Gateway-Events", 0)))
             return Reply(reply.read(), reply.headers)
     except urllib.error.HTTPError as error:
         raise _refusal(url, error) from None

@@ -60,7 +60,7 @@ class Intake:
 
     def configure(self, config: Config, enforcements: Mapping[str, Enforcement]) -> None:
         """Swaps in a whole new snapshot. Requests that are under way finish with the old one."""
-        entrances, allowances = {}, {}
+        entrances, allowances = dict[str, Entrance](), dict[str, Allowance]()
         for name, given in config.sources.items():
             router = Router({d: config.destinations[d] for d in given.destinations})
             source = Source(name, enforcements[name], router)

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from gateway.documents.problems import Problem, Unusable
 
+LOCK = "lock"
+RESTORING = "restoring"  # exists until a restore is complete
+
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
@@ -15,7 +18,7 @@ def claim(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = stack.enter_context((folder / "lock").open("a+"))
+            lock = stack.enter_context((folder / LOCK).open("a+"))
         except OSError as error:
             cause = f"the data folder cannot be written: {error.strerror}"
             fix = 'correct its permissions, or change "data_dir"'
@@ -27,6 +30,9 @@ def claim(folder: Path) -> Iterator[None]:
             cause = f"the data folder is in use by another gateway (process {lock.read(20)})"
             fix = 'stop that one, or give this one its own "data_dir"'
             raise Unusable(Problem(str(folder), cause, fix)) from None
+        if (folder / RESTORING).exists():
+            fix = 'empty the folder, and run "gateway restore" again'
+            raise Unusable(Problem(str(folder), "a restore into it did not finish", fix))
         lock.truncate(0)
         with suppress(OSError):  # a full disk must not keep the server from starting and draining
             os.write(lock.fileno(), str(os.getpid()).encode())

@@ -9,7 +9,7 @@ from gateway.admin.app import OPERATIONS
 from tests.harness import TOKEN
 
 ADMINS_ONLY = re.compile(
-    r"/v2/(tokens|config|destinations|erasures|alerts/test|dead-letters/discard)"
+    r"/v2/(backup|tokens|config|destinations|erasures|alerts/test|dead-letters/discard)"
 )
 
 
