@@ -243,7 +243,8 @@ class _Part(msgspec.Struct, gc=False):
         """Set the event aside. A blank one goes through the later stages in its place."""
         where = f"event {self.first + index}: " if self.admission.call.is_batch else ""
         sent = encode(encodable(self.events[index]))
-        self.notes[index] = rejected(sent, error.reason, where + error.detail)
+        known = (self.admission.parcel.malformed or {}).get(self.first + index)
+        self.notes[index] = known or rejected(sent, error.reason, where + error.detail)
         self.events[index] = Envelope(messageId="")
         self.anonymous.add(index)
 

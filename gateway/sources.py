@@ -62,6 +62,11 @@ class Source:
         # A track call's profile by its event; any other's by its type and name.
         self.profiles: dict[Any, Profile] = {}
 
+    def unheard(self) -> "Source":
+        """A copy for dry runs, which does not tell the catalog what names it meets."""
+        enforcement = msgspec.structs.replace(self._enforcement, sight=None)
+        return Source(self.name, enforcement, self.router)
+
     def profile(self, event: Envelope) -> Profile:
         kind, name = event.type, event.event
         if kind not in EVENT_TYPES:

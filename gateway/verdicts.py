@@ -6,6 +6,7 @@ from gateway.events.limits import MAX_VIOLATIONS
 from gateway.events.record import ACCEPTED, DROPPED, Note, Rejection
 from gateway.sources import Profile
 from gateway.validation.settings import FORWARD_ALL, Policy, omit
+from gateway.validation.updates import without_excused
 from gateway.validation.validator import Judge
 from gateway.validation.violations import Violation, clip
 
@@ -16,6 +17,8 @@ def reach_verdict(
     """The event to store, and a note if it violates the plan."""
     try:
         if not (violations := judge(event, tried)):
+            return event, None
+        if not (violations := without_excused(event, violations)):
             return event, None
         listed = b"[%b]" % b",".join(map(Violation.annotation, violations[:MAX_VIOLATIONS]))
         note = Note(ACCEPTED, profile.type, clip(profile.name), listed)
@@ -47,7 +50,7 @@ def _enforce(
         if omit(copy, culprits):
             mended = loosen(copy)
     if not policy.propagate_errors and (
-        left := violations if mended is event else judge(mended, False)
+        left := violations if mended is event else without_excused(mended, judge(mended, False))
     ):
         note.outcome, note.reason, note.detail = DROPPED, "propagate_errors", str(left[0])
         return event

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from gateway.config.trackers import Tracker
-from gateway.config.units import Address, Duration, Network, Size, Url
+from gateway.config.units import Address, Duration, Network, Size, TimeZone, Url
 from gateway.events.record import EventType
 from gateway.validation.settings import Settings
 
@@ -98,6 +98,7 @@ class SourceConfig(msgspec.Struct, frozen=True, kw_only=True):
     plan: str = ""
     settings: Settings = Settings()
     destinations: tuple[str, ...] = ()
+    time_zone: TimeZone = TimeZone("+00:00")
     sdk_settings: SdkSettingsFiles = SdkSettingsFiles()
 
     @property

@@ -2,7 +2,9 @@
 
 import ipaddress
 import re
+from datetime import datetime, tzinfo
 from typing import ClassVar, Self
+from zoneinfo import ZoneInfo
 
 from yarl import URL
 
@@ -82,6 +84,24 @@ class Url(str):
         except ValueError:
             pass
         raise ValueError("this is not an http or https address", "write it like https://host/path")
+
+
+class TimeZone(str):
+    """A name from the IANA database, or an offset."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            _ = cls(text).zone
+        except (ValueError, KeyError, OSError):
+            fix = 'write a name like Asia/Shanghai, or an offset in quotes like "+08:00"'
+            raise ValueError(f'"{text}" is not a time zone', fix) from None
+        return cls(text)
+
+    @property
+    def zone(self) -> tzinfo:
+        fixed = self.startswith(("+", "-")) and datetime.strptime(self, "%z").tzinfo
+        return fixed or ZoneInfo(str(self))
 
 
 class Network(str):

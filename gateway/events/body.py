@@ -19,7 +19,7 @@ from gateway.events.limits import (
     MAX_REQUEST_BYTES,
     MAX_REQUEST_EVENTS,
 )
-from gateway.events.record import Rejection, split_lines
+from gateway.events.record import Note, Rejection, split_lines
 from gateway.events.repair import Repairs, Steps, repair
 
 _SHARED = ("context", "integrations")
@@ -44,6 +44,8 @@ class Parcel(msgspec.Struct, gc=False):
     sent_at: Any = None
     shared: dict[str, Event] | None = None  # its context and integrations
     shared_bytes: int = 0
+    # By index, what could not be translated from another format. A null holds its place.
+    malformed: dict[int, Note] | None = None
 
 
 class _OrdinaryBatch(msgspec.Struct, gc=False):
@@ -92,7 +94,7 @@ def parse_carefully(body: bytes, batch: bool, repairs: Repairs) -> Steps[Parcel]
     body, top = yield from _open(body, repairs)
     if not batch:
         return Parcel([Raw(body)], _field(top, "writeKey", repairs))
-    return _parcel(_split(top.batch), _fields(top, repairs))
+    return _parcel(split_list(top.batch), _fields(top, repairs))
 
 
 def parse_stored(text: bytes, repairs: Repairs) -> Steps[Parcel]:
@@ -132,10 +134,14 @@ def find_write_key(body: bytes) -> str | None:
     return match[1].decode() if match else None
 
 
-def check_request_size(parcel: Parcel, body_bytes: int) -> None:
-    if len(parcel.events) > MAX_REQUEST_EVENTS:
+def check_event_count(count: int) -> None:
+    if count > MAX_REQUEST_EVENTS:
         message = f"over {MAX_REQUEST_EVENTS:,} events; send smaller batches"
         raise BadBody("too_many_events", message, too_large=True)
+
+
+def check_request_size(parcel: Parcel, body_bytes: int) -> None:
+    check_event_count(len(parcel.events))
     if body_bytes + parcel.shared_bytes * (len(parcel.events) - 1) > MAX_REQUEST_BYTES:
         message = "over 10 MiB with the envelope merged into each event; send smaller batches"
         raise BadBody("too_large", message, too_large=True)
@@ -175,7 +181,7 @@ def _bounded_list() -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(msgspec.defstruct("Bounded", slots, array_like=True, gc=False))
 
 
-def _split(batch: Raw) -> list[Raw]:
+def split_list(batch: Raw) -> list[Raw]:
     try:
         if len(batch) < 1 << 20 or bytes(batch).count(b",") < MAX_REQUEST_EVENTS:
             return _RAW_LIST.decode(batch)

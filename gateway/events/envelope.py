@@ -114,10 +114,14 @@ def decode_lines(text: bytes) -> list[Envelope] | None:
     return events if vet(events) else None
 
 
+def check_size(size: int) -> None:
+    if size > MAX_EVENT_BYTES:
+        raise Rejection("too_large", f"{size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
+
+
 def unpack(raw: Raw, shared_bytes: int, repairs: Repairs) -> Envelope:
     """Decode any one event, within the limits of size and depth."""
-    if (size := len(raw) + shared_bytes) > MAX_EVENT_BYTES:
-        raise Rejection("too_large", f"{size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
+    check_size(len(raw) + shared_bytes)
     if type(event := decode_value(raw, repairs)) is not dict:
         raise Rejection("not_an_object", "an event must be a JSON object")
     return loosen(event)

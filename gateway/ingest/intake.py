@@ -125,30 +125,41 @@ class Intake:
         self, body: bytes, entrance: Entrance | None, call: Call, ip: str, repairs: Repairs
     ) -> bool:
         """Whether the events are on disk. Without an `entrance`, the key is in the body."""
-        if self.closing:
-            raise shutting_down()
-        size, now = len(body), self._log.clock()
-        if self._held_bytes + size > _MAX_HELD_BYTES * (1 if size > _SLICE_BYTES else 2):
-            raise overloaded()
-        self._held_bytes += size
+        now = self.reserve(size := len(body))
         try:
             if size > _SMALL_BYTES:
                 await self._turn()
             try:
-                parcel = parse_quickly(body, call.is_batch) or await self._in_turns(
+                parcel = parse_quickly(body, call.is_batch) or await self.in_turns(
                     parse_carefully(body, call.is_batch, repairs)
                 )
                 if call.is_batch:
                     check_request_size(parcel, size)
             except BadBody as error:
                 if not error.too_large:
-                    await self._keep_unusable(body, entrance, error, now)
+                    await self.keep_unusable(body, entrance, error, now)
                 raise Refusal(413 if error.too_large else 400, error.code, error.message) from None
             entrance = entrance or self.enter(parcel.write_key)
             admission = Admission(entrance.source, parcel, call, now, repeat(ip), repairs)
             return await self._store(entrance.route, admission, pooled=False)
         finally:
-            self._held_bytes -= size
+            self.release(size)
+
+    def reserve(self, size: int) -> int:
+        """Room for a body until `release`. Returns its time of arrival."""
+        if self.closing:
+            raise shutting_down()
+        if self._held_bytes + size > _MAX_HELD_BYTES * (1 if size > _SLICE_BYTES else 2):
+            raise overloaded()
+        self._held_bytes += size
+        return self._log.clock()
+
+    def release(self, size: int) -> None:
+        self._held_bytes -= size
+
+    async def take_admission(self, entrance: Entrance, admission: Admission) -> bool:
+        """As `take`, for events that were translated from another format."""
+        return await self._store(entrance.route, admission, pooled=False)
 
     async def _store(self, route: Route, admission: Admission, pooled: bool) -> bool:
         source, count = admission.source, len(admission.parcel.events)
@@ -175,7 +186,7 @@ class Intake:
                 await self._turn()
         return True
 
-    async def _keep_unusable(
+    async def keep_unusable(
         self, body: bytes, entrance: Entrance | None, error: BadBody, now: int
     ) -> None:
         """Quarantine a body that cannot be parsed, if it came with a good key."""
@@ -196,7 +207,7 @@ class Intake:
             if not has_queued:
                 await asyncio.sleep(0)
 
-    async def _in_turns(self, steps: Steps[T]) -> T:
+    async def in_turns(self, steps: Steps[T]) -> T:
         turn_ends = perf_counter() + _TURN_SECONDS
         try:
             while True:

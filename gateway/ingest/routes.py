@@ -11,7 +11,7 @@ from gateway.admission import Call
 from gateway.config.load import Setup
 from gateway.events.record import EVENT_TYPES
 from gateway.events.repair import Repairs
-from gateway.ingest import pixel, sdk_settings
+from gateway.ingest import pixel, sdk_settings, thinkingdata
 from gateway.ingest.bodies import BodyReader, inflate
 from gateway.ingest.intake import Intake
 from gateway.ingest.replies import (
@@ -44,6 +44,7 @@ class Routes:
     def __init__(self, intake: Intake, store: Log, setup: Setup) -> None:
         self._intake, self._log = intake, store
         self._bodies = BodyReader()
+        self._thinkingdata = thinkingdata.Receiver(intake, self._bodies)
         self._throttle = Throttle()
         self.configure(setup)
 
@@ -51,11 +52,15 @@ class Routes:
         self._setup = setup
         self._proxies = Proxies(setup.config.trusted_proxies)
         self._bodies.timeout = setup.config.read_timeout
+        self._thinkingdata.configure(setup.config)
 
     async def answer(self, request: RawRequestMessage, stream: StreamReader, peer: str) -> Reply:
         path = request.path if request.path in _CALLS else request.url.path.rstrip("/")
         try:
             if request.method != "POST" or (call := _CALLS.get(path)) is None:
+                if path in thinkingdata.PATHS and request.method != "OPTIONS":
+                    ip = self._proxies.client(peer, request.headers.getall("X-Forwarded-For", ()))
+                    return await self._thinkingdata.answer(request, stream, path, ip)
                 return await self._answer_other(request, path, peer)
             headers = request.headers
             key = self._key_outside_body(request)

@@ -17,6 +17,7 @@ from gateway.events.record import EventKey, Note, Records
 from gateway.quality.profiler import Expected
 from gateway.quality.scanner import Page
 from gateway.sources import Enforcement, Source
+from gateway.validation import updates
 from gateway.validation.model import Plan
 from gateway.validation.settings import FORWARD_ALL, Settings
 from gateway.validation.validator import Validator
@@ -67,6 +68,7 @@ class Jury:
                 if is_narrow:
                     parts = page.parts[position]
                     key = bytes(parts.traits if profile.in_traits else parts.properties)
+                    key += line if updates.MARK in line else b""  # an update is judged by itself
                 elif event in self.expected.versions:
                     doubtful[position] = without_annotation(line)
                     continue

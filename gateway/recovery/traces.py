@@ -89,9 +89,8 @@ def find_copies(place: Place, table: Table, users: set[str]) -> Iterator[list[in
         json.dumps(u, ensure_ascii=escape)[1:-1] for u in users for escape in (False, True)
     }
     named = "|".join(re.escape(text).replace("/", r"\\?/") for text in spellings)
-    names = re.compile(
-        rf'(?:userId|anonymousId|previousId)\W{{1,20}}?(?:{named})\s*(?:["\'\\,}}&]|$)'.encode()
-    )
+    keys = "userId|anonymousId|previousId|#account_id|#distinct_id"
+    names = re.compile(rf'(?:{keys})\W{{1,20}}?(?:{named})\s*(?:["\'\\,}}&]|$)'.encode())
     file, choice = LogFile(place.path), Choice(table)
     for rows in file.held(choice, count_held(file.db, choice)[1]):
         yield [

@@ -1,0 +1,1 @@
+"""ThinkingData's wire format: `bodies` finds the records, and `records` makes events of them."""
