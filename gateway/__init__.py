@@ -6,6 +6,7 @@ Imports point down this list:
     demo/        a gateway to look around in, with a made-up shop's traffic
     server       wiring and lifecycle
     console/     the web pages, drawn from the admin API's own operations
+    workers/     processes that run ingest for the one that writes
     ingest/      the routes that SDKs call
     admin/       the token-protected API and Prometheus metrics
     recovery/    quarantine and replay, dead letters and resends, and erasure

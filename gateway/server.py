@@ -5,8 +5,8 @@ import errno
 import os
 import signal
 import sqlite3
-from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,9 +33,8 @@ from gateway.documents.problems import Problem, Unusable
 from gateway.entities.indexer import Indexer
 from gateway.entities.lookup import Lookup
 from gateway.errors import Refused
-from gateway.ingest.intake import Intake
-from gateway.ingest.listener import Listener
-from gateway.ingest.routes import Routes
+from gateway.ingest.front import BACKLOG, Front
+from gateway.ingest.storage import LocalStorage
 from gateway.logs import log
 from gateway.quality.auditor import Auditor
 from gateway.quality.jobs import Jobs
@@ -48,8 +47,16 @@ from gateway.store.database import StorageError, has_wal_race
 from gateway.store.log import Log, wall_clock
 from gateway.store.objects import Objects
 from gateway.store.retention import Retention
+from gateway.workers.crew import Crew, worker_count
 
-_NEED_RESTART = ("listen", "admin_listen", "data_dir", "keepalive_timeout", "shutdown_timeout")
+_NEED_RESTART = (
+    "listen",
+    "admin_listen",
+    "data_dir",
+    "keepalive_timeout",
+    "shutdown_timeout",
+    "workers",
+)
 _LAST_COMMIT_SECONDS = 2
 
 
@@ -120,8 +127,10 @@ class _Server:
         self._reloading = asyncio.Lock()
         self._retention = Retention(store, setup.config)
         self._dispatcher = Dispatcher(store, group)
-        self._intake = Intake(store, self._retention)
-        self._routes = Routes(self._intake, store, setup)
+        storage, workers = LocalStorage(store, self._retention), worker_count(setup.config.workers)
+        self._front = (
+            Front(storage, setup) if workers == 1 else Crew(workers, storage, catalog, setup, group)
+        )
         self._indexer = Indexer(store.db.path.with_name("entities.db"), store, self._retention)
         self._lookup = Lookup(self._indexer, store)
         self._auditor = Auditor(store.db.path.with_name("audit.db"), store, self._retention)
@@ -153,7 +162,7 @@ class _Server:
         config, catalog = self._reporter.setup.config, self._catalog
         await self._apply_declared(self._reporter.setup, force=False)
         catalog.on_change = self._enforce
-        self._enforce()
+        await self._enforce()
         await compile_some(rule for v in catalog.in_force.values() if v for rule in v.plan.rules)
         self._store.seen.expire(self._store.clock())  # what aged while we were down
         for follower in (self._indexer, self._auditor):
@@ -180,24 +189,24 @@ class _Server:
         token = ensure_token(Path(config.data_dir), os.environ)
         add_console(app := make_app(token, self._services()))
         admin = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
-        public = web.ServerRunner(
-            Listener(self._routes, config.keepalive_timeout),
-            shutdown_timeout=config.shutdown_timeout / 4,
-        )
-        for runner, key in ((admin, "admin_listen"), (public, "listen")):
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            await self._listen(runner, key, getattr(config, key))
-        stack.callback(setattr, self._intake, "closing", True)
+        await admin.setup()
+        stack.push_async_callback(admin.cleanup)
+        host, port = config.admin_listen.host, config.admin_listen.port
+        with self._explaining("admin_listen", config.admin_listen):
+            await web.TCPSite(admin, host, port, backlog=BACKLOG).start()
+        with self._explaining("listen", config.listen):
+            await self._front.listen(stack)
         await self._dispatcher.configure(config.destinations)
         stack.callback(self._group.create_task(self._alerter.watch_forever()).cancel)
         self._warn_of_orphans()
         tuning.settle()
         log.info("serving", listen=str(config.listen), admin=str(config.admin_listen))
 
-    async def _listen(self, runner: web.BaseRunner, key: str, address: Address) -> None:
+    @contextmanager
+    def _explaining(self, key: str, address: Address) -> Iterator[None]:
+        """Says why a listener cannot start."""
         try:
-            await web.TCPSite(runner, address.host, address.port, backlog=4096).start()
+            yield
         except OSError as error:
             number = error.errno or 0  # negative for a host name that does not resolve
             why = os.strerror(number) if number > 0 else error.strerror
@@ -221,18 +230,18 @@ class _Server:
             fix = "correct the plan, or check the data folder's free space"
             raise Unusable(Problem(str(self._path), f"cannot be applied: {error}", fix)) from None
 
-    def _enforce(self) -> None:
+    async def _enforce(self) -> None:
         """Hand ingest the plans and settings that are in force now."""
         config, catalog = self._reporter.setup.config, self._catalog
         enforcements = {name: links.enforcement(catalog, name) for name in config.sources}
         catalog.in_force = {name: given.validator for name, given in enforcements.items()}
-        self._intake.configure(config, enforcements)
         self._auditor.configure({name: v.plan for name, v in catalog.in_force.items() if v})
         self._alerter.configure(config.alerts)
         self._dispatcher.personal.clear()
         self._dispatcher.personal.update(personal_data(catalog))
         self._indexer.settings = config.tracking
         self._indexer.configure(trackers.in_force(catalog), partial(trackers.exists, catalog))
+        await self._front.configure(self._reporter.setup, enforcements)
 
     async def _save_sighted_forever(self) -> None:
         while True:
@@ -263,10 +272,10 @@ class _Server:
             log.warning("some changes take a restart", keys=changed)
         setup = replace(setup, config=msgspec.structs.replace(setup.config, **kept))
         logs.configure(setup.config.log_level)
-        self._routes.configure(setup)
         self._retention.configure(setup.config)
-        self._reporter.setup, self._reporter.reload_error = setup, ""
-        self._enforce()
+        async with self._catalog.lock:
+            self._reporter.setup, self._reporter.reload_error = setup, ""
+            await self._enforce()
         await self._dispatcher.configure(setup.config.destinations)
         self._warn_of_orphans()
         log.info("reloaded the config")

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gateway.catalog import model, plans
-from gateway.catalog.state import Catalog, Edit
+from gateway.catalog.state import Catalog, Edit, Enforced
 from gateway.errors import check_revision, missing
 from gateway.events.times import format_time
 from gateway.sources import Enforcement
@@ -60,7 +60,7 @@ def set_settings(edit: Edit, state: model.SourceState, settings: Settings) -> mo
     return edit.put(edit.catalog.sources, changed)
 
 
-def enforcement(catalog: Catalog, source: str) -> Enforcement:
+def enforcement(catalog: Enforced, source: str) -> Enforcement:
     state = catalog.sources.rows.get(source) or model.SourceState(id=source)
     if state.plan_id is None:
         return Enforcement(None, state.settings, sight=catalog.sight)

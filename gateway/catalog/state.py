@@ -2,7 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -66,8 +66,42 @@ class Table(Generic[T]):
         return old
 
 
-class Catalog:
+class Enforced:
+    """The part of the catalog that ingest needs."""
+
+    def __init__(self) -> None:
+        self.plans = Table("plan", model.PlanHead, lambda head: head.name.casefold())
+        self.versions = Table("version", model.Version)
+        self.rules = Table("rule", model.StoredRule, lambda stored: rule_key(stored.rule))
+        self.sources = Table("source", model.SourceState)
+        self.sighted: set[str] = set()  # reported names that are not saved yet
+        self._validators: dict[str, Validator] = {}
+
+    def versions_of(self, head: model.PlanHead) -> list[model.Version]:
+        """Newest first."""
+        return [version for version in self.versions if version.plan == head.id][::-1]
+
+    def validator(self, version: model.Version) -> Validator:
+        if (validator := self._validators.get(version.id)) is None:
+            plan = Plan(
+                id=version.stamp,
+                name=version.name,
+                version=version.number,
+                description=version.description,
+                rules=tuple(self.rules.rows[id_].rule for id_ in rule_ids(version)),
+                exempt_events=frozenset(version.exempt_events),
+            )
+            validator = self._validators[version.id] = Validator(plan)
+        return validator
+
+    def sight(self, name: str) -> None:
+        """Ingest has met a track call of this name."""
+        self.sighted.add(name)
+
+
+class Catalog(Enforced):
     def __init__(self, objects: Objects, clock: Callable[[], int]) -> None:
+        super().__init__()
         self.objects, self.clock = objects, clock
         self.categories = Table("category", model.Category, lambda entry: entry.name)
         self.events = Table("event", model.Event, lambda entry: (entry.event_type, entry.name))
@@ -79,24 +113,18 @@ class Catalog:
             model.CustomType,
             lambda entry: schemas.type_key(entry.name, entry.schema),
         )
-        self.plans = Table("plan", model.PlanHead, lambda head: head.name.casefold())
-        self.versions = Table("version", model.Version)
-        self.rules = Table("rule", model.StoredRule, lambda stored: rule_key(stored.rule))
-        self.sources = Table("source", model.SourceState)
         self.trackers = Table("tracker", model.StoredTracker)
         self.declared = Table("declared", model.Declared)
         self.activity = Table("activity", model.Activity)
         self.tokens = Table("token", model.Token, lambda token: token.digest)
         self.reported = Table("reported", model.Reported)
         self.lock = asyncio.Lock()  # hold it to read, or an edit may be half done
-        self.on_change: Callable[[], None] = lambda: None
+        self.on_change: Callable[[], Awaitable[None]] | None = None  # called with the lock
         self.source_names: tuple[str, ...] = ()  # those in the config file
         self.conflicts: dict[str, model.Declared] = {}  # what the file says, where it has not won
         self.in_force: dict[str, Validator | None] = {}  # by source, as last handed to ingest
-        self.sighted: set[str] = set()  # reported names that are not saved yet
         self.tags: dict[str, tuple[Tag, ...]] = {}  # by stored rule, once they are worked out
         self.marks: dict[str, tuple[FieldPath, ...]] = {}  # the same for personal data
-        self._validators: dict[str, Validator] = {}
 
     async def load(self) -> None:
         tables = {table.kind: table for table in vars(self).values() if isinstance(table, Table)}
@@ -126,8 +154,8 @@ class Catalog:
                 elif kind == self.declared.kind:
                     self.conflicts.pop(id_, None)
             enforced = (self.plans.kind, self.sources.kind, self.trackers.kind)
-            if any(kind in enforced for kind, _ in edit.changes):
-                self.on_change()
+            if self.on_change and any(kind in enforced for kind, _ in edit.changes):
+                await self.on_change()
 
     def find_plan(self, id_or_name: str) -> model.PlanHead:
         head = self.plans.rows.get(id_or_name) or self.plans.by_key.get(id_or_name.casefold())
@@ -141,28 +169,10 @@ class Catalog:
             raise missing(f'version of "{head.name}" numbered', str(number))
         return version
 
-    def versions_of(self, head: model.PlanHead) -> list[model.Version]:
-        """Newest first."""
-        return [version for version in self.versions if version.plan == head.id][::-1]
-
-    def validator(self, version: model.Version) -> Validator:
-        if (validator := self._validators.get(version.id)) is None:
-            plan = Plan(
-                id=version.stamp,
-                name=version.name,
-                version=version.number,
-                description=version.description,
-                rules=tuple(self.rules.rows[id_].rule for id_ in rule_ids(version)),
-                exempt_events=frozenset(version.exempt_events),
-            )
-            validator = self._validators[version.id] = Validator(plan)
-        return validator
-
     def plan(self, head: model.PlanHead, number: int | None = None) -> Plan:
         return self.validator(self.version(head, number)).plan
 
     def sight(self, name: str) -> None:
-        """Ingest has met a track call of this name."""
         has_room = len(self.reported.rows) + len(self.sighted) < _MAX_REPORTED
         if name not in self.reported.rows and (has_room or ("track", name) in self.events.by_key):
             self.sighted.add(name)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from gateway.config.trackers import Tracker
-from gateway.config.units import Address, Duration, Network, Size, TimeZone, Url
+from gateway.config.units import Address, Duration, Network, Size, TimeZone, Url, Workers
 from gateway.events.record import EventType
 from gateway.validation.settings import Settings
 
@@ -148,7 +148,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     keepalive_timeout: Duration = Duration(3630)
     read_timeout: Duration = Duration(10)
     shutdown_timeout: Duration = Duration(8)
-    workers: Literal[1] = 1
+    workers: Workers = Workers("1")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     data_dir: str = "data"
     max_disk: Size = Size(20_000_000_000)

@@ -72,6 +72,16 @@ class Address(str):
 _LOOPBACK = {"0.0.0.0": "127.0.0.1:", "[::]": "[::1]:"}
 
 
+class Workers(str):
+    """A number of processes, or "auto"."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text.lower() == "auto" or (re.fullmatch(r"[1-9][0-9]?", text) and int(text) <= 64):
+            return cls(text.lower())
+        raise ValueError(f'"{text}" is not a number of workers', "write 1 to 64, or auto")
+
+
 class Url(str):
     """Never quoted in a message: it may hold a token."""
 

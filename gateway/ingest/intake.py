@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from time import monotonic, perf_counter
+from time import perf_counter
 from typing import Any, TypeVar
 
 from gateway.admission import Admission, Call
@@ -23,13 +23,12 @@ from gateway.events.body import (
 from gateway.events.envelope import Envelope
 from gateway.events.record import Records, rejected
 from gateway.events.repair import Repairs, Steps
-from gateway.ingest.allowance import Allowance
 from gateway.ingest.pool import Pool, Result
 from gateway.ingest.replies import Refusal, cannot_store, overloaded, rate_limited, shutting_down
+from gateway.ingest.storage import Storage
 from gateway.sources import Enforcement, Source
 from gateway.store.blocks import Request, Route
-from gateway.store.log import Log
-from gateway.store.retention import Retention
+from gateway.store.dedup import keys_of
 
 T = TypeVar("T")
 
@@ -50,17 +49,16 @@ class Entrance:
 
 
 class Intake:
-    def __init__(self, store: Log, retention: Retention) -> None:
-        self._log, self._retention = store, retention
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._limits = storage, storage.limits
         self._entrances: dict[str, Entrance] = {}
-        self._allowances: dict[str, Allowance] = {}  # of the sources that have a rate limit
         self._held_bytes = 0
         self._turns = asyncio.Lock()
         self.closing = False
 
     def configure(self, config: Config, enforcements: Mapping[str, Enforcement]) -> None:
         """Swaps in a whole new snapshot. Requests that are under way finish with the old one."""
-        entrances, allowances = dict[str, Entrance](), dict[str, Allowance]()
+        entrances: dict[str, Entrance] = {}
         for name, given in config.sources.items():
             router = Router({d: config.destinations[d] for d in given.destinations})
             source = Source(name, enforcements[name], router)
@@ -69,18 +67,15 @@ class Intake:
             pools = [Pool(partial(self._store_pooled, source, route, call)) for call in calls]
             entrance = Entrance(source, route, given.enabled, pools)
             entrances |= dict.fromkeys(given.write_keys, entrance)
-            if given.rate_limit:
-                new = Allowance(given.rate_limit, given.rate_burst, monotonic())
-                old = self._allowances.get(name)  # a plan edit or a reload must not refill it
-                allowances[name] = old if old and old.settings == new.settings else new
-        self._entrances, self._allowances = entrances, allowances
+        self._entrances = entrances
+        self._limits.configure(config)
 
     def why_not_ready(self) -> str:
         if self.closing:
             return "shutting down"
-        if self._log.failure:
-            return f"storage is failing: {self._log.failure}"
-        return "the disk is full" if self._retention.full else ""
+        if self._storage.failure:
+            return f"storage is failing: {self._storage.failure}"
+        return "the disk is full" if self._storage.full else ""
 
     def find(self, write_key: Any) -> Entrance:
         if type(write_key) is str and (entrance := self._entrances.get(write_key)):
@@ -95,16 +90,11 @@ class Intake:
         entrance = self.find(write_key)
         if not entrance.enabled:
             raise Refusal(404, "source_disabled", "source is disabled")
-        if self._retention.holds(entrance.route.source):
+        if self._storage.holds(entrance.route.source):
             raise Refusal(503, "disk_full", "the disk is full of events that wait for delivery")
-        allowance = self._allowances.get(entrance.route.source)
-        if allowance and (seconds := allowance.wait(monotonic())):
+        if seconds := self._limits.wait(entrance.route.source):
             raise rate_limited(seconds)
         return entrance
-
-    def _charge(self, route: Route, events: int) -> None:
-        if allowance := self._allowances.get(route.source):
-            allowance.charge(events, monotonic())
 
     def pool(
         self, body: bytes, entrance: Entrance, call: Call, ip: str
@@ -117,7 +107,7 @@ class Intake:
     async def _store_pooled(
         self, source: Source, route: Route, call: Call, events: list[Envelope], ips: list[str]
     ) -> bool:
-        now = self._log.clock()
+        now = self._storage.clock()
         admission = Admission(source, Parcel(events), call, now, iter(ips), defaultdict(int))
         return await self._store(route, admission, pooled=True)
 
@@ -152,7 +142,7 @@ class Intake:
         if self._held_bytes + size > _MAX_HELD_BYTES * (1 if size > _SLICE_BYTES else 2):
             raise overloaded()
         self._held_bytes += size
-        return self._log.clock()
+        return self._storage.clock()
 
     def release(self, size: int) -> None:
         self._held_bytes -= size
@@ -163,8 +153,8 @@ class Intake:
 
     async def _store(self, route: Route, admission: Admission, pooled: bool) -> bool:
         source, count = admission.source, len(admission.parcel.events)
-        self._charge(route, count)
-        first_id = self._log.request_ids(admission.now, count if pooled else 1)
+        self._limits.charge(route.source, count)
+        request_id = 0  # until the first slice is given one
         records, identities = Records(), list[str]()
         for more, their_identities in admission.in_steps():
             if identities:
@@ -173,14 +163,13 @@ class Intake:
             else:
                 records, identities = more, their_identities
             if admission.done == count or len(records.lines) > _SLICE_BYTES:
-                if admission.repairs:
-                    self._log.count_with_arrivals("repair", source.name, admission.repairs)
-                    admission.repairs.clear()
-                number = first_id + (admission.done - len(identities) if pooled else 0)
                 plan = (source.plan_id, source.plan_version)
-                request = Request(number, admission.now, len(identities), *plan, pooled)
-                if not await self._log.append(route, request, records, identities):
+                request = Request(request_id, admission.now, len(identities), *plan, pooled)
+                keys, repairs = keys_of(identities), admission.repairs
+                if not await self._storage.append(route, request, records, keys, repairs):
                     return False
+                repairs.clear()
+                request_id = 0 if pooled else request.id
                 identities = []
             else:
                 await self._turn()
@@ -193,11 +182,11 @@ class Intake:
         if entrance is None and (key := find_write_key(body)) in self._entrances:
             entrance = self.enter(key)
         if entrance is not None:
-            self._charge(entrance.route, 1)
+            self._limits.charge(entrance.route.source, 1)
             notes = {0: rejected(body, error.code, error.message)}
             records = Records(bytearray(b"\n"), [""], "\n", notes, [0], "\n", (now // 1000,) * 2)
-            request = Request(self._log.request_ids(now), now, 1)
-            if not await self._log.append(entrance.route, request, records, [""]):
+            request = Request(0, now, 1)
+            if not await self._storage.append(entrance.route, request, records, keys_of([""]), {}):
                 raise cannot_store()
 
     async def _turn(self) -> None:

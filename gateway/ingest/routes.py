@@ -24,8 +24,8 @@ from gateway.ingest.replies import (
     preflight,
 )
 from gateway.ingest.senders import Proxies, basic_user
+from gateway.ingest.storage import Storage
 from gateway.logs import Throttle
-from gateway.store.log import Log
 
 _CALLS = {
     **{f"/v1/{kind}": Call(kind) for kind in EVENT_TYPES},
@@ -41,8 +41,8 @@ _ROBOTS = Reply(200, b"User-agent: *\nDisallow: /\n", "text/plain")
 
 
 class Routes:
-    def __init__(self, intake: Intake, store: Log, setup: Setup) -> None:
-        self._intake, self._log = intake, store
+    def __init__(self, intake: Intake, storage: Storage, setup: Setup) -> None:
+        self._intake, self._storage = intake, storage
         self._bodies = BodyReader()
         self._thinkingdata = thinkingdata.Receiver(intake, self._bodies)
         self._throttle = Throttle()
@@ -83,7 +83,7 @@ class Routes:
         return SUCCESS
 
     def refuse(self, refusal: Refusal) -> Reply:
-        self._log.progress.counts["refused", "", refusal.code] += 1
+        self._storage.count_refusal(refusal.code)
         self._throttle.warn(refusal.code, "refused a request", reason=refusal.code)
         return refusal.reply()
 
@@ -148,7 +148,9 @@ class Routes:
     def _probe(self, path: str) -> Reply | None:
         if path in ("", "/health", "/ready"):
             # Only broken storage fails /health: a restart would not cure a full disk.
-            cause = self._intake.why_not_ready() if path == "/ready" or self._log.failure else ""
+            cause = (
+                self._intake.why_not_ready() if path == "/ready" or self._storage.failure else ""
+            )
             return (
                 Refusal(503, "not_ready", cause).reply() if cause else json_reply({"status": "ok"})
             )

@@ -17,7 +17,7 @@ from gateway.store import reading
 from gateway.store.blocks import Block, Copy, Packer, Request, Route
 from gateway.store.commit import Arrivals, Commit, Progress
 from gateway.store.database import Database, StorageError
-from gateway.store.dedup import SeenEvents, keys_of
+from gateway.store.dedup import SeenEvents
 from gateway.store.gathering import Gathering
 from gateway.store.ledger import OFFSETS, Counts, Ledger, read_counts, restore_counts
 from gateway.store.marks import LaneId, Mark, floor
@@ -84,10 +84,22 @@ class Log:
         self.head = max(self.ledger.counts[OFFSETS], stored, *cursors)
 
     def append(
-        self, route: Route, request: Request, records: Records, identities: list[str]
+        self,
+        route: Route,
+        request: Request,
+        records: Records,
+        keys: bytes,
+        repairs: Mapping[str, int],
     ) -> asyncio.Future[bool]:
-        """Store what is not a duplicate. The result says whether it is safely on disk."""
-        self._arrivals.unsifted.append((route, request, records, keys_of(identities)))
+        """Store what is not a duplicate. The result says whether it is safely on disk.
+
+        A request with id 0 is given one. `repairs` are counted only if the events are stored.
+        """
+        if not request.id:
+            request.id = self.request_ids(request.at, request.count if request.pooled else 1)
+        for what, value in repairs.items():
+            self._arrivals.counts["repair", route.source, what] += value
+        self._arrivals.unsifted.append((route, request, records, keys))
         return self.save()
 
     def append_again(
@@ -105,11 +117,6 @@ class Log:
         first = max(self._next_request_id, now * 1000)
         self._next_request_id = first + count
         return first
-
-    def count_with_arrivals(self, scope: str, name: str, counts: dict[str, int]) -> None:
-        """Counts that stand or fall with the events that are appended next."""
-        for what, value in counts.items():
-            self._arrivals.counts[scope, name, what] += value
 
     def save(self) -> asyncio.Future[bool]:
         """Commit all that has been added. The result says whether that worked."""

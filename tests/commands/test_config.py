@@ -114,7 +114,7 @@ def test_relative_paths_start_at_the_config_file(read, tmp_path):
         (SOURCE + "read_timeout: 0s", "it is zero"),
         (SOURCE + "listen: http://localhost:80", "is not an address"),
         (SOURCE + "listen: 8081", 'the same as "listen"'),
-        (SOURCE + "workers: 2", "use one of 1"),
+        (SOURCE + "workers: 0", "write 1 to 64, or auto"),
         (SOURCE + "data_dir: ${DATA}", "DATA is not set"),
         (SOURCE + "data_dir: ${DATA-data}", "not a variable that can be filled in"),
         (SOURCE + "data_dir: ${A:-${B}}", "not a variable that can be filled in"),

@@ -17,6 +17,7 @@ from gateway.errors import Missing
 from gateway.events.body import parse_carefully, parse_quickly
 from gateway.sources import Enforcement, Source
 from gateway.store.blocks import Request
+from gateway.store.dedup import keys_of
 from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark
 from gateway.store.retention import Retention
@@ -57,7 +58,7 @@ class Rig:
         admission = Admission(source, parcel, Call(is_batch=True), now, repeat("::1"), repairs)
         for records, identities in admission.in_steps():
             request = Request(self.store.head, now, len(identities))
-            assert await self.store.append(ROUTE, request, records, identities)
+            assert await self.store.append(ROUTE, request, records, keys_of(identities), {})
 
     async def deliver_all(self):
         progress = self.store.progress

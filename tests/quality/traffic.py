@@ -12,6 +12,7 @@ from gateway.events.body import Parcel
 from gateway.events.codec import encode
 from gateway.sources import Enforcement, Source
 from gateway.store.blocks import Request, Route
+from gateway.store.dedup import keys_of
 from gateway.validation.validator import Validator
 from tests.harness import track
 
@@ -100,5 +101,5 @@ async def store_all(store, plan, events):
     admission = Admission(source, parcel, Call(), now, repeat("::1"), defaultdict(int))
     for records, identities in admission.in_steps():
         request = Request(store.head, now, len(records), source.plan_id, source.plan_version)
-        saved = store.append(Route("shop", ()), request, records, identities)
+        saved = store.append(Route("shop", ()), request, records, keys_of(identities), {})
     assert await saved

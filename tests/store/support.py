@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from gateway.events.columns import column
 from gateway.events.record import Records, label
 from gateway.store.blocks import Request, Route
+from gateway.store.dedup import keys_of
 from gateway.store.log import Log
 
 DAY = 86_400_000
@@ -42,4 +43,5 @@ async def append(store, events, route=ROUTE, notes=None):
     records = records_of(events)
     records.notes = notes or {}
     request = Request(store.head, store.clock(), len(events))
-    assert await store.append(route, request, records, [event["messageId"] for event in events])
+    keys = keys_of([event["messageId"] for event in events])
+    assert await store.append(route, request, records, keys, {})

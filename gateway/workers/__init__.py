@@ -1,0 +1,1 @@
+"""Worker processes that parse and validate, and the side of the owner that runs them."""
