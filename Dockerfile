@@ -4,7 +4,8 @@ WORKDIR /src
 COPY pyproject.toml README.md gateway.yaml ./
 COPY plans plans
 COPY gateway gateway
-RUN /opt/gateway/bin/pip install --no-cache-dir . && /opt/gateway/bin/gateway init /etc/gateway
+RUN /opt/gateway/bin/pip install --no-cache-dir '.[kafka,postgres,s3]' \
+    && /opt/gateway/bin/gateway init /etc/gateway
 
 FROM python:3.11-slim
 RUN useradd --system --uid 10001 gateway && install -d -o gateway -m 700 /data

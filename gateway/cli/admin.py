@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from gateway.cli.common import print_json, print_table
+from gateway.cli.connections import check_connections
 from gateway.cli.jobs import print_job, range_options, run_job
 from gateway.cli.remote import Remote, address, remote_command
 
@@ -165,6 +166,6 @@ def resend(remote: Remote, name: str, **body: Any) -> None:
     )
 
 
-@click.group(commands=[pause, resume, resend, discard])
+@click.group(commands=[check_connections, pause, resume, resend, discard])
 def destinations() -> None:
-    """Act on a running gateway's destinations."""
+    """Test destinations, or act on those of a running gateway."""

@@ -10,14 +10,17 @@ from typing import Any
 from msgspec.structs import replace
 from yarl import URL
 
-from gateway.config import trackers
+from gateway.config import extras, trackers
 from gateway.config.model import (
     AnyDestination,
     Channel,
     Config,
+    ExtraConfig,
     FileConfig,
     HttpConfig,
+    KafkaConfig,
     RelayConfig,
+    Tls,
 )
 from gateway.config.variables import expand
 from gateway.documents.document import Document, read_document
@@ -30,6 +33,7 @@ MIN_DISK = 1_000_000
 _NAME = re.compile(r"\w[\w .-]{0,63}")
 _WRITE_KEY = re.compile(r"[!-9;-~]{1,256}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CORRECT_THE_PATH = "correct the path; a relative one starts at this file's folder"
 _SDK_SETTINGS_KEYS = {"rudderstack": "source", "segment": "integrations"}
 
 
@@ -201,7 +205,13 @@ def _complete(
         return replace(destination, path=str(_beside(path, destination.path).resolve()))
     if isinstance(destination, HttpConfig):
         _check_request(destination, place, document)
+    if isinstance(destination, HttpConfig | ExtraConfig):
         _check_timeout(destination.timeout, (*place, "timeout"), document)
+    if isinstance(destination, ExtraConfig):
+        for within, cause, fix in extras.problems(destination):
+            document.report((*place, *within), cause, fix)
+    if isinstance(destination, KafkaConfig):
+        return replace(destination, tls=_locate(destination.tls, (*place, "tls"), document, path))
     if isinstance(destination, RelayConfig):
         for source, key in destination.write_keys.items():
             _check_write_key(key, (*place, "write_keys", source), document)
@@ -213,6 +223,16 @@ def _complete(
             write_keys={n: s.write_key for n, s in config.sources.items()} | destination.write_keys,
         )
     return destination
+
+
+def _locate(tls: Tls, place: Place, document: Document, path: Path) -> Tls:
+    files = {}
+    for key in ("ca_file", "cert_file", "key_file"):
+        if given := getattr(tls, key):
+            files[key] = str(file := _beside(path, given).absolute())
+            if not file.exists():
+                document.report((*place, key), f"there is no file {file}", _CORRECT_THE_PATH)
+    return replace(tls, **files)
 
 
 def _check_request(given: HttpConfig | Channel, place: Place, document: Document) -> None:
@@ -246,8 +266,9 @@ def _load_named_files(setup: Setup, document: Document, path: Path) -> None:
             if not given:
                 continue
             if not file.exists():
-                fix = "correct the path; a relative one starts at this file's folder"
-                document.report(("sources", name, *place), f"there is no file {file}", fix)
+                document.report(
+                    ("sources", name, *place), f"there is no file {file}", _CORRECT_THE_PATH
+                )
                 continue
             try:
                 if place == ("plan",):

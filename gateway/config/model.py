@@ -42,6 +42,9 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
     events: tuple[str, ...] = ()
 
 
+BatchSize = Annotated[int, Meta(ge=1, le=50_000)]
+
+
 class DestinationConfig(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
     include: Selection = Selection()
     exclude: Selection = Selection()
@@ -49,7 +52,7 @@ class DestinationConfig(msgspec.Struct, frozen=True, kw_only=True, tag_field="ty
     annotations: bool = True
     pii: Literal["keep", "hash", "remove"] = "keep"
     pii_key: str = ""
-    batch_size: Annotated[int, Meta(ge=1, le=50_000)] = 1000
+    batch_size: BatchSize = 1000
     batch_bytes: Size = Size(1_000_000)
     batch_wait: Duration = Duration(0.05)
 
@@ -82,7 +85,63 @@ class StdoutConfig(DestinationConfig, frozen=True, kw_only=True, tag="stdout"):
     pass
 
 
-AnyDestination = WebhookConfig | RelayConfig | FileConfig | StdoutConfig
+class ExtraConfig(DestinationConfig, frozen=True, kw_only=True):
+    """Of a destination whose client is an optional extra."""
+
+    timeout: Duration = Duration(30)
+    batch_size: BatchSize = 5000
+    batch_bytes: Size = Size(5_000_000)
+
+
+class Tls(msgspec.Struct, frozen=True, kw_only=True):
+    enabled: bool = False
+    ca_file: str = ""
+    cert_file: str = ""
+    key_file: str = ""
+    key_password: str = ""
+
+
+class Sasl(msgspec.Struct, frozen=True, kw_only=True):
+    mechanism: Literal["plain", "scram-sha-256", "scram-sha-512"] = "plain"
+    username: str
+    password: str
+
+
+class KafkaConfig(ExtraConfig, frozen=True, kw_only=True, tag="kafka"):
+    brokers: tuple[str, ...]
+    topic: str
+    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "lz4"
+    tls: Tls = Tls()
+    sasl: Sasl | None = None
+    properties: dict[str, str] = {}
+
+
+class PostgresConfig(ExtraConfig, frozen=True, kw_only=True, tag="postgres"):
+    url: str
+    table: str = "events"
+
+
+class S3Config(ExtraConfig, frozen=True, kw_only=True, tag="s3"):
+    bucket: str
+    prefix: str = ""
+    region: str = ""
+    endpoint: Url | None = None
+    access_key_id: str = ""
+    secret_access_key: str = ""
+    batch_size: BatchSize = 50_000
+    batch_bytes: Size = Size(32_000_000)
+    batch_wait: Duration = Duration(10)
+
+
+AnyDestination = (
+    WebhookConfig
+    | RelayConfig
+    | FileConfig
+    | StdoutConfig
+    | KafkaConfig
+    | PostgresConfig
+    | S3Config
+)
 
 
 class SdkSettingsFiles(msgspec.Struct, frozen=True, kw_only=True):

@@ -96,11 +96,11 @@ class Courier:
             try:
                 if prepare := self._prepare:
                     chunks = [
-                        prepare(item.source, line)
+                        b"".join([prepare(item.source, line) for line in split_lines(item.lines)])
                         for item in items
-                        for line in split_lines(item.lines)
                     ]
-                batch = Batch(f"msg_{digest}", items[0].source, chunks)
+                sources, users = [item.source for item in items], [item.users for item in items]
+                batch = Batch(f"msg_{digest}", chunks, sources, users)
                 answer = await self._destination.send(batch)
             except Exception as error:  # our fault, and no reason to lose or to stop anything
                 self._throttle.warn("crash", "a destination crashed", exc_info=error)

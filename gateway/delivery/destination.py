@@ -8,8 +8,9 @@ from typing import Protocol
 @dataclass(frozen=True, slots=True)
 class Batch:
     id: str  # the same for the same events, across retries and restarts
-    source: str  # of its first event; a relay's batches have only one
     chunks: Sequence[bytes | bytearray]  # the events, as runs of JSON Lines
+    sources: Sequence[str]  # of each run; a relay's batches have only one
+    users: Sequence[str]  # of each run, as a column
 
     def lines(self) -> bytes:
         return b"".join(self.chunks)
@@ -48,7 +49,16 @@ class Refused:
 Answer = Delivered | Unavailable | Failed | Refused
 
 
+@dataclass(frozen=True, slots=True)
+class Checked:
+    ok: bool
+    detail: str
+
+
 class Destination(Protocol):
     async def send(self, batch: Batch) -> Answer: ...
+
+    async def check(self) -> Checked:
+        """Tries the connection as far as can be done without leaving anything there."""
 
     async def close(self) -> None: ...

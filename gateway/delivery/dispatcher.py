@@ -3,22 +3,18 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
 from gateway.config.model import (
     AnyDestination,
-    FileConfig,
     HttpConfig,
     RelayConfig,
-    StdoutConfig,
     WebhookConfig,
 )
-from gateway.delivery import files, relay
+from gateway.delivery import relay
 from gateway.delivery.courier import Courier, Health
-from gateway.delivery.destination import Destination
+from gateway.delivery.kinds import connect
 from gateway.delivery.lane import Batching, Lane
 from gateway.delivery.rewrite import preparation
-from gateway.delivery.webhook import Webhook
 from gateway.logs import log
 from gateway.plans.personal import Personal
 from gateway.store.database import StorageError
@@ -28,18 +24,6 @@ from gateway.store.log import Log
 from gateway.store.marks import LaneId, Mark, set_paused
 
 _GRACE_SECONDS = 2  # for a send that is under way when its destination is stopped
-
-
-def _connect(config: AnyDestination) -> Destination:
-    match config:
-        case WebhookConfig():
-            return Webhook(config)
-        case RelayConfig():
-            return relay.Relay(config)
-        case FileConfig():
-            return files.Lines(partial(files.append_rotating, config))
-        case StdoutConfig():
-            return files.Lines(files.write_stdout)
 
 
 def _batching(config: AnyDestination) -> Batching:
@@ -68,7 +52,7 @@ class _Running:
     ) -> None:
         lanes = _lane_ids(name, config)
         self.config, self.healths = config, {lane.source: Health() for lane in lanes}
-        self._destination = _connect(config)
+        self._destination = connect(config)
         prepare = preparation(config, personal)
         self.couriers = [
             Courier(

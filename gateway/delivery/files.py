@@ -1,49 +1,72 @@
 """JSON Lines: to a rotating file, or to standard output."""
 
-import asyncio
 import os
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from abc import ABC, abstractmethod
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from gateway.config.model import FileConfig
-from gateway.delivery.destination import Answer, Batch, Delivered, Unavailable
+from gateway.delivery.destination import Answer, Batch, Checked, Delivered, Unavailable
+from gateway.delivery.threads import in_thread
 
 _STDOUT = 1
 
 
-class Lines:
-    """Hands each batch to a blocking `write`, on a thread that cannot hold up the exit."""
-
-    def __init__(self, write: Callable[[bytes], None]) -> None:
-        self._write = write
+class _Lines(ABC):
+    def __init__(self) -> None:
         self._one_at_a_time = threading.Lock()
 
+    @abstractmethod
+    def _write(self, lines: bytes) -> None: ...
+
     async def send(self, batch: Batch) -> Answer:
-        answer: Future[Answer] = Future()
-        answer.set_running_or_notify_cancel()
-
         def work() -> None:
-            try:
-                with self._one_at_a_time:
-                    self._write(batch.lines())
-                answer.set_result(Delivered())
-            except OSError as error:
-                answer.set_result(Unavailable(error.strerror or type(error).__name__))
+            with self._one_at_a_time:
+                self._write(batch.lines())
 
-        threading.Thread(target=work, daemon=True).start()
-        return await asyncio.wrap_future(answer)
+        try:
+            await in_thread(work)
+        except OSError as error:
+            return Unavailable(_reason(error))
+        return Delivered()
 
-    async def close(self) -> None:
+    async def close(self) -> None:  # noqa: B027
         """Nothing stays open between batches."""
 
 
-def write_stdout(lines: bytes) -> None:
-    with open(_STDOUT, "wb", closefd=False) as stream:
-        stream.write(lines)
+class Stdout(_Lines):
+    def _write(self, lines: bytes) -> None:
+        with open(_STDOUT, "wb", closefd=False) as stream:
+            stream.write(lines)
+
+    async def check(self) -> Checked:
+        return Checked(True, "needs no connection")
+
+
+class File(_Lines):
+    def __init__(self, config: FileConfig) -> None:
+        super().__init__()
+        self._config = config
+
+    def _write(self, lines: bytes) -> None:
+        append_rotating(self._config, lines)
+
+    async def check(self) -> Checked:
+        path = Path(self._config.path)
+        try:
+            if path.exists():
+                path.open("r+b").close()
+            TemporaryFile(dir=next(filter(Path.exists, path.parents))).close()
+        except OSError as error:
+            return Checked(False, _reason(error))
+        return Checked(True, "may write there")
+
+
+def _reason(error: OSError) -> str:
+    return error.strerror or type(error).__name__
 
 
 def append_rotating(config: FileConfig, lines: bytes) -> None:

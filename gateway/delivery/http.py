@@ -12,8 +12,9 @@ from isal import igzip
 from multidict import CIMultiDict
 
 from gateway.config.model import HttpConfig
-from gateway.delivery.destination import Answer, Delivered, Failed, Refused, Unavailable
+from gateway.delivery.destination import Answer, Checked, Delivered, Failed, Refused, Unavailable
 
+EMPTY_BATCH = b'{"batch":[]}'
 _MAX_RETRY_AFTER = 3600
 _MAX_REPLY_BYTES = 1 << 20
 _REPLY_SECONDS = 1
@@ -28,6 +29,14 @@ def classify(status: int, retry_after: float) -> Answer:
     if status < 400 or status in (401, 403, 404, 408, 429):
         return Unavailable(reason, retry_after)
     return Refused(reason)
+
+
+def judge_empty_batch(answer: Answer) -> Checked:
+    if isinstance(answer, Delivered):
+        return Checked(True, "it took an empty batch")
+    if answer.reason in ("HTTP 400", "HTTP 422"):  # about the body, so the rest was in order
+        return Checked(True, f"reached it; an empty batch gets {answer.reason}")
+    return Checked(False, answer.reason)
 
 
 def parse_retry_after(header: str, now: float) -> float:
@@ -65,9 +74,21 @@ class Poster:
 
     async def post(self, url: str, body: bytes, headers: dict[str, str]) -> Answer:
         data = igzip.compress(body, 1, mtime=0) if self._gzip else body
+        return await self._request("POST", url, data, headers)
+
+    async def reach(self, url: str) -> Checked:
+        """Without a POST. A route that takes only POSTs may answer this with almost anything."""
+        answer = await self._request("HEAD", url, None, {})
+        if isinstance(answer, Delivered | Refused) or answer.reason in ("HTTP 404", "HTTP 501"):
+            return Checked(True, "reached it with a HEAD request")
+        return Checked(False, answer.reason)
+
+    async def _request(
+        self, method: str, url: str, data: bytes | None, headers: dict[str, str]
+    ) -> Answer:
         try:
-            async with self._session.post(
-                url, data=data, headers=headers, allow_redirects=False
+            async with self._session.request(
+                method, url, data=data, headers=headers, allow_redirects=False
             ) as reply:
                 await _skip_body(reply)
                 wait = reply.headers.get("Retry-After")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from yarl import URL
 
 from gateway.config.model import RelayConfig
-from gateway.delivery.destination import Answer, Batch, Refused
-from gateway.delivery.http import Poster, batch_body
+from gateway.delivery.destination import Answer, Batch, Checked, Refused
+from gateway.delivery.http import EMPTY_BATCH, Poster, batch_body, judge_empty_batch
 from gateway.delivery.rewrite import for_upstream
 from gateway.events.limits import MAX_EVENT_BYTES, MAX_REQUEST_BYTES, MAX_REQUEST_EVENTS
 from gateway.events.record import split_lines
@@ -50,11 +50,20 @@ class Relay:
         # An upstream may answer 200 and drop an oversized event, so it is never offered one.
         if max(map(len, payloads)) > (limit := LIMITS[self._config.vendor].event_bytes):
             return Refused(f"over {self._config.vendor}'s limit of {limit:,} bytes", certain=True)
-        credentials = base64.b64encode(
-            f"{self._config.write_keys[batch.source]}:".encode()
-        ).decode()
+        return await self._post(batch.sources[0], batch_body(payloads))
+
+    async def check(self) -> Checked:
+        checked = Checked(True, "not tried, since no source sends to it")
+        for source in self._config.write_keys:
+            checked = judge_empty_batch(await self._post(source, EMPTY_BATCH))
+            if not checked.ok:
+                return Checked(False, f'{checked.detail}, with the key of "{source}"')
+        return checked
+
+    async def _post(self, source: str, body: bytes) -> Answer:
+        credentials = base64.b64encode(f"{self._config.write_keys[source]}:".encode()).decode()
         headers = {"Authorization": f"Basic {credentials}"}
-        return await self._poster.post(self._url, batch_body(payloads), headers)
+        return await self._poster.post(self._url, body, headers)
 
     async def close(self) -> None:
         await self._poster.close()
