@@ -1,6 +1,7 @@
 """A plan's Events tab: by event, by tag and by property."""
 
 from collections import defaultdict
+from collections.abc import Container
 from typing import Any
 
 import msgspec
@@ -45,7 +46,8 @@ async def _by_event(visit: Visit, desk: Desk, reports: Reports) -> Page[Any]:
         rules = [r for r in rules if ((r.type, r.name) in reports.seen) == (status == "reported")]
     rules = [r for r in rules if query.finds(r) or (not query.tag and query.search == r.type)]
     rules.sort(key=lambda rule: (rule.name.casefold(), rule.type))
-    sent = await reports.paths((rule.type, rule.name) for rule in page(rules, query).data)
+    shown: list[Rule] = page(rules, query).data
+    sent = await reports.paths((rule.type, rule.name) for rule in shown)
 
     def row(rule: Rule) -> dict[str, Any]:
         key, paths = (rule.type, rule.name), paths_of(rule)
@@ -61,19 +63,20 @@ async def _by_tag(visit: Visit, desk: Desk, reports: Reports) -> Page[Any]:
         for tag in rule.tags:
             tagged[tag].append((rule.type, rule.name))
     tags = sorted((t for t in tagged if query.search.casefold() in t.casefold()), key=str.casefold)
-    return page(tags, query, lambda tag: _group(tag, tagged[tag], set(reports.seen)))
+    return page(tags, query, lambda tag: _group(tag, tagged[tag], reports.seen))
 
 
 async def _by_property(visit: Visit, desk: Desk, reports: Reports) -> Page[Any]:
     query, uses = asked(visit), await events_by_property(desk.view.id, desk.rules())
     paths = {format_path(path): path for path in uses}
     names = sorted((n for n in paths if query.search.casefold() in n.casefold()), key=str.casefold)
-    sent = await reports.paths({key for n in page(names, query).data for key in uses[paths[n]]})
+    shown: list[str] = page(names, query).data
+    sent = await reports.paths({key for name in shown for key in uses[paths[name]]})
     return page(names, query, lambda name: _group(name, uses[paths[name]], sent[paths[name]]))
 
 
-def _group(name: str, events: list[EventKey], reported: set[EventKey]) -> dict[str, Any]:
-    return {"name": name, "events": events, "reported": len(reported.intersection(events))}
+def _group(name: str, events: list[EventKey], reported: Container[EventKey]) -> dict[str, Any]:
+    return {"name": name, "events": events, "reported": sum(key in reported for key in events)}
 
 
 _VIEWS = {"event": _by_event, "tag": _by_tag, "property": _by_property}
