@@ -3,12 +3,15 @@ BIN := .venv/bin
 NODE_SDKS := tests/sdks/node
 PEER := loadtest/peer
 
-.PHONY: run test lint load soak bench
+.PHONY: demo run test lint load soak bench
+
+demo: .venv/has-base
+	@$(BIN)/gateway demo
 
 run: .venv/has-base
 	@$(BIN)/gateway serve
 
-# Without npm, the tests of the Node SDKs are skipped.
+# Without npm, the tests of the Node and browser SDKs are skipped.
 test: .venv/has-test $(if $(shell command -v npm),$(NODE_SDKS)/node_modules)
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
