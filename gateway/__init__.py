@@ -20,13 +20,13 @@ Imports point down this list:
     logs         the server's own log lines
     tuning       settings of the process, for speed
     pacing       long work on the loop, in slices
-    errors       why a call was refused
     admission    events in, records out
     verdicts     what settings do with an event that violates its plan
     sources      what admission knows about a source
     config/      gateway.yaml
     plans/       plan files, read into one model
     fields/      paths, filters and message templates
+    errors       why a call was refused
     validation/  compiled rules, violations and settings
     events/      request bodies, repairs, stamps and the stored record
     documents/   YAML and JSON files, with every problem located

@@ -44,6 +44,7 @@ class Indexer(Follower):
         self._digests: dict[str, str] = {}
         self._exists: Callable[[str], bool] = lambda _: True
         self._drafts: dict[int, Draft] = {}  # by track
+        self._writes: Track | None = None  # whose step of filling is not on disk yet
 
     @property
     def size(self) -> int:
@@ -70,7 +71,7 @@ class Indexer(Follower):
         if track is None:
             return Fill(0, self._log.head, False)
         low, reached, high = track.fill
-        return Fill(high - reached, high - low, not track.is_filling)
+        return Fill(high - reached, high - low, not (track.is_filling or track is self._writes))
 
     def _track_of(self, name: str) -> Track | None:
         tracks = list(self.state.tracks.values())
@@ -164,5 +165,9 @@ class Indexer(Follower):
                     for source, first in firsts.items()
                 }
         track.fill, track.since = (low, start, high), since
-        await self._add([], {track.id: draft.take()})
+        self._writes = track
+        try:
+            await self._add([], {track.id: draft.take()})
+        finally:
+            self._writes = None
         return True

@@ -115,5 +115,5 @@ def test_a_long_file_shows_progress_on_a_terminal_and_keeps_it_out_of_the_result
         os.close(screen)
         output = process.communicate(timeout=PATIENCE)[0]
 
-    assert b"Checking" in shown and b"100%" in shown
+    assert b"Reading" in shown and b"100%" in shown
     assert json.loads(output)["valid"] == 2200

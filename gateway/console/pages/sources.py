@@ -5,11 +5,13 @@ from typing import Any
 from aiohttp import web
 
 from gateway.console.policies import mode_of
+from gateway.console.polls import Polls
 from gateway.console.source_frame import ask, given, show
 from gateway.console.visit import Pages, Visit
 from gateway.events.times import format_time
 
 pages = Pages()
+_polls = Polls()
 
 _WITHIN = ("period", "plan", "version")
 
@@ -56,11 +58,23 @@ async def _audit(visit: Visit) -> web.Response:
     return await show(visit, "audit", events=await ask(visit, "GET /audit", query=query))
 
 
+async def _arrivals(visit: Visit) -> dict[str, Any]:
+    query = given(visit, "search", "violating") | {"limit": "30"}
+    events = await ask(visit, "GET /live", query=query)
+    return {"events": events, "today": format_time(visit.services.catalog.clock())[:10]}
+
+
 @pages.page("/source/live")
 async def _live(visit: Visit) -> web.Response:
-    query = given(visit, "search", "violating") | {"limit": "30"}
-    events, today = await ask(visit, "GET /live", query=query), visit.services.catalog.clock()
-    return await show(visit, "live", events=events, today=format_time(today)[:10])
+    return await show(visit, "live", **await _arrivals(visit))
+
+
+@pages.page("/source/arrivals")
+async def _poll(visit: Visit) -> web.Response:
+    async def draw() -> web.Response:
+        return visit.render("source/arrivals.html", **await _arrivals(visit))
+
+    return await _polls.answer((visit.role, visit.request.query_string), draw)
 
 
 @pages.page("/event")
