@@ -85,7 +85,7 @@ def _send(kind: str, value: object) -> None:
 
 
 def _serve() -> None:
-    os.nice(10)
+    os.nice(19)
     gc.set_threshold(200_000, 20, 100)
     work, args, kwargs = pickle.load(sys.stdin.buffer)
     try:

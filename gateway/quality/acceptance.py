@@ -20,7 +20,6 @@ from gateway.quality.metrics import display_name
 from gateway.quality.profiler import Profile, Profiler, Usage, chances
 from gateway.quality.scanner import Page, Progress, Scanner
 from gateway.quality.scope import Scope, Selection, time_or_none
-from gateway.quality.stored import sections
 from gateway.quality.traits import latest_traits
 from gateway.validation import violations
 from gateway.validation.model import Plan
@@ -124,10 +123,10 @@ class _Run:
         self._found: defaultdict[EventKey, Counter[Kind]] = defaultdict(Counter)
 
     def add(self, page: Page) -> None:
-        verdicts, parts = self._jury.judge(page), page.parts
+        verdicts = self._jury.judge(page)
         for own, positions in page.events.items():
             layout = self.expected.layout(event := self.expected.bounded(own, self._names))
-            self._profiler.add(event, sections([parts[p] for p in positions], layout.section))
+            self._profiler.add(event, page.sections(positions, layout.section))
             faults = Counter(verdicts[p].violations for p in verdicts.keys() & positions)
             for listed, count in faults.items():
                 kinds = bounded_kinds(listed, event, layout, self._kinds) if listed else {_UNFIT}

@@ -13,7 +13,6 @@ from gateway.quality import quota
 from gateway.quality.profiler import Expected, Profile, Profiler, chances
 from gateway.quality.scanner import Place, Progress, Scanner
 from gateway.quality.scope import Scope
-from gateway.quality.stored import sections as sections_of
 from gateway.validation.dialect import TYPES
 from gateway.validation.model import Rule, Schema
 
@@ -35,8 +34,7 @@ def infer(place: Place, scope: Scope) -> Iterator[Progress | Inferred]:
     for page in scanner.log(place):
         for own, positions in page.events.items():
             event = expected.bounded(own, names)
-            parts = [page.parts[position] for position in positions]
-            profiler.add(event, sections_of(parts, expected.layout(event).section))
+            profiler.add(event, page.sections(positions, expected.layout(event).section))
         yield scanner.progress
     rules, warnings = [], scanner.warnings
     for event, profile in sorted(profiler.profiles.items(), key=lambda pair: pair[0][::-1]):

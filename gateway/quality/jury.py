@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 
 import msgspec
-from msgspec import Raw
+from msgspec import UNSET, Raw
 
 from gateway.admission import Admission, Call
 from gateway.config.routing import Router
@@ -16,6 +16,7 @@ from gateway.events.envelope import Envelope
 from gateway.events.record import EventKey, Note, Records
 from gateway.quality.profiler import Expected
 from gateway.quality.scanner import Page
+from gateway.quality.stored import head_of
 from gateway.sources import Enforcement, Source
 from gateway.validation import updates
 from gateway.validation.model import Plan
@@ -50,7 +51,8 @@ class Jury:
         doubtful: dict[int, bytes] = {}
         twins: dict[int, int] = {}
         for event, positions in page.events.items():
-            profile = self.source.profile(Envelope(type=event[0], event=event[1]))
+            known = self.source.profiles.get(event[1] or (event[0], UNSET))
+            profile = known or self.source.profile(Envelope(type=event[0], event=event[1]))
             if profile.judge is None:
                 continue
             is_simple = len(self.expected.versions.get(event, ())) < 2
@@ -66,7 +68,7 @@ class Jury:
             for position in positions:
                 line, key = page.lines[position], b""
                 if is_narrow:
-                    parts = page.parts[position]
+                    parts = head_of(line)
                     key = bytes(parts.traits if profile.in_traits else parts.properties)
                     key += line if updates.MARK in line else b""  # an update is judged by itself
                 elif event in self.expected.versions:
@@ -105,7 +107,7 @@ class Jury:
 
 
 def _failing(page: Page, positions: list[int], decode: Decode, in_traits: bool) -> list[int]:
-    parts, failing = page.parts, []
+    parts, failing = page.heads, []
     for position in positions:
         try:
             if decode(parts[position].traits if in_traits else parts[position].properties) is None:

@@ -8,16 +8,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
+from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gateway.events.columns import cells
 from gateway.events.record import EventKey, Note, Records, event_key, label
 from gateway.events.times import format_time, millis_of
 from gateway.fields.filters import compile_filters, filter_paths
 from gateway.fields.paths import projection
+from gateway.plans.planned import Whereabouts
 from gateway.quality.scope import Scope
-from gateway.quality.stored import Parts, parts_of
+from gateway.quality.stored import Parts, decoded_head_of, head_of, parts_of, sections
 from gateway.store.blocks import Block, Request, Route
 from gateway.store.scanning import FOREVER, Choice, Held, LogFile, Reach, count_held
 
@@ -70,13 +72,23 @@ class Page:
 
     def keep(self, wanted: list[bool]) -> None:
         if not all(wanted):
-            for name in ("lines", "labels", "offsets", "users", "parts"):
-                if name in vars(self):
-                    setattr(self, name, list(compress(getattr(self, name), wanted)))
+            for name in ("lines", "labels", "offsets", "users"):
+                setattr(self, name, list(compress(getattr(self, name), wanted)))
 
     @cached_property
-    def parts(self) -> list[Parts]:
-        return list(map(parts_of, self.lines))
+    def heads(self) -> list[Parts]:
+        return list(map(head_of, self.lines))
+
+    def times(self) -> list[int]:
+        return [millis_of(parts_of(line).timestamp) for line in self.lines]
+
+    def sections(self, positions: list[int], where: Whereabouts) -> list[Any]:
+        lines = map(self.lines.__getitem__, positions)
+        if where not in ("properties", "traits"):
+            return sections(list(map(parts_of, lines)), where)
+        if "heads" in vars(self):
+            return sections(list(map(self.heads.__getitem__, positions)), where)
+        return list(map(attrgetter(where), map(decoded_head_of, lines)))
 
     @cached_property
     def events(self) -> dict[EventKey, list[int]]:
@@ -168,5 +180,5 @@ class Scanner:
         if self._passes:
             page.keep(list(map(self._passes, map(self._decode, page.lines))))
         if not is_inside:
-            page.keep([scope.since <= millis_of(p.timestamp) < scope.until for p in page.parts])
+            page.keep([scope.since <= time < scope.until for time in page.times()])
         return page

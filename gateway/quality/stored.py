@@ -1,12 +1,15 @@
 """The parts of a stored event that audits and scans read, without decoding the rest."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
 
 from gateway.plans.planned import Whereabouts
+
+T = TypeVar("T")
 
 UNKNOWN = "unknown"
 _MAX_CLIENT = 64  # characters
@@ -19,6 +22,11 @@ class Parts(msgspec.Struct, gc=False):
     traits: Raw = Raw()
     context: Raw = Raw()
     timestamp: Any = ""
+
+
+class _Decoded(msgspec.Struct, gc=False):
+    properties: Any = None
+    traits: Any = None
 
 
 class _Software(msgspec.Struct, gc=False):
@@ -39,6 +47,18 @@ parts_of = msgspec.json.Decoder(Parts).decode
 _decode_clients = msgspec.json.Decoder(_Clients).decode
 _decode_traits = msgspec.json.Decoder(_Traits).decode
 _NULL = Raw(b"null")
+
+
+def _from_head(decode: Callable[[bytes], T], line: bytes) -> T:
+    """Properties and traits are stored before the `timestamp`, and the long context after it."""
+    try:
+        return decode(line[: line.index(b',"timestamp":')] + b"}")
+    except ValueError:  # the cut was inside something
+        return decode(line)
+
+
+head_of = partial(_from_head, parts_of)
+decoded_head_of = partial(_from_head, msgspec.json.Decoder(_Decoded).decode)
 
 
 def sections(events: Sequence[Parts], where: Whereabouts) -> list[Any]:

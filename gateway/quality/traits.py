@@ -9,7 +9,6 @@ from typing import Any
 from gateway.events import codec
 from gateway.events.record import label
 from gateway.events.thinkingdata.records import CONTEXT_KEY, remainder
-from gateway.events.times import millis_of
 from gateway.plans.planned import Layout
 from gateway.quality.scanner import Page
 from gateway.store.sorting import Sorter
@@ -24,7 +23,7 @@ def latest_traits(pages: Iterable[Page], layout: Layout) -> Iterator[Page]:
     """
     with closing(Sorter()) as sorter:
         for page in pages:
-            times = (millis_of(parts.timestamp) for parts in page.parts)
+            times = page.times()
             sorter.add(zip(page.users, times, page.offsets, page.lines, strict=True))
             yield Page()
         users = groupby(sorter.in_order(), lambda row: row[0])
@@ -50,6 +49,7 @@ def _merged(lines: Iterable[bytes], layout: Layout) -> bytes:
     event["context"].pop(CONTEXT_KEY, None)  # the result is whole, so nothing is excused in it
     *above, key = layout.sections[0]
     (event["context"] if above else event)[key] = traits
+    event["timestamp"] = event.pop("timestamp")  # scans look for traits before it
     return codec.encode(event)
 
 

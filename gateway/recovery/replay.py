@@ -117,11 +117,10 @@ def _judge(
                 hopeful.append((row, old))
             else:
                 count(old, row.reason)
-        waiting = iter(hopeful)
-        for records in jury.admit(
-            [old.original or row.copy.payload for row, old in hopeful], not preview
-        ):
-            passed, indices = _Passed(records, [], Counter()), []
+        waiting, passed = iter(hopeful), _Passed(Records(), [], Counter())
+        lines = [old.original or row.copy.payload for row, old in hopeful]
+        for records in jury.admit(lines, writes=not preview):
+            indices = []
             for index, (row, old) in zip(range(len(records)), waiting, strict=False):
                 new = records.notes.get(index) or Note()
                 count(old, new.reason)
@@ -131,8 +130,10 @@ def _judge(
                     passed.offsets.append(row.offset)
                     passed.counts["replayed", scope.source, old.outcome] += 1
                     passed.counts[old.outcome, scope.source, old.reason] -= 1
-            if indices and not preview:
-                yield passed._replace(records=records.select(indices))
+            if not preview:
+                passed.records.extend(records.select(indices))
+        if len(passed.records):
+            yield passed
         yield scanner.progress
     accepted = sum(count for (*_, reason), count in fates.items() if not reason)
     verb = "would be" if preview else "were"

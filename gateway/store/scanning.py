@@ -14,7 +14,7 @@ from gateway.store.database import open_to_read, select
 
 FOREVER = 1 << 62
 _STEP_BLOCKS = 16
-_STEP_COPIES = 200
+_STEP_COPIES = 500
 _STEP_INDEX = 5000
 
 Table = Literal["quarantine", "dead_letters"]

@@ -74,7 +74,9 @@ def traffic(count, seed=1):
         if roll < 0.6:
             event, fault = order(rng)
         elif roll < 0.8:
-            event = track("Cart Viewed", cart_id="c", **{"#os": "iOS"})
+            event = track(
+                "Cart Viewed", cart_id="c", **{"#os": "iOS", "#at": {"a": 1, "timestamp": 2}}
+            )
         elif roll < 0.95:
             event = track(url="/") | {"type": "page", "name": f"p{rng.randrange(9)}"}
         else:
