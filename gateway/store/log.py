@@ -25,7 +25,7 @@ from gateway.store.marks import LaneId, Mark, floor
 _TAIL_BYTES = 12 << 20  # recent blocks stay in memory, so followers that keep up never read disk
 _TAIL_BLOCKS = 2000
 _LAZY_SECONDS = 0.05  # progress waits this long for a commit to ride on
-_GATHER_SECONDS = 0.02  # the longest, under load; a sync costs as much as dozens of events
+_GATHER_SECONDS = 0.04  # the longest, under load; a sync costs as much as dozens of events
 _PROBE = ("store", "", "probes")
 
 Copies = Mapping[str, Iterable[int]]  # ids in "quarantine" or "dead_letters"

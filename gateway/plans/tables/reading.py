@@ -70,7 +70,7 @@ def _picked(sheets: list[Sheet], wanted: str | None, findings: Findings) -> list
         return [sheet for sheet in sheets if not sheet.hidden]
     names = [sheet.name for sheet in sheets]
     if names == [""]:
-        findings.refuse("", f'a CSV file has no sheet "{wanted}"', "leave out --sheet")
+        findings.refuse("", f'a CSV file has no sheet "{wanted}"', "name no sheet")
     found = [s for s in sheets if s.name.strip().casefold() == wanted.strip().casefold()]
     if not found:
         findings.refuse("", f'there is no sheet "{wanted}"', choose_from(wanted, names))
@@ -99,5 +99,5 @@ def _only_table(sheets: list[Sheet], findings: Findings) -> Table:
         findings.refuse(place, "no column is headed as the names of events", fix)
     if tables[1:]:
         names = ", ".join(f'"{table.sheet.name}"' for table in tables)
-        findings.refuse("", f"several sheets could be the plan: {names}", "pick one with --sheet")
+        findings.refuse("", f"several sheets could be the plan: {names}", "pick one with --sheet, or the Sheet field")
     return tables[0]
