@@ -35,7 +35,10 @@ from gateway.verdicts import reach_verdict
 _TURN_SECONDS = 0.004
 _TURN_BYTES = 1 << 20
 _label_of, _message_id_of = attrgetter("label"), attrgetter("messageId")
-_buffer = bytearray()  # so a process admits events on one thread only
+# Lines are written after some padding, without which the buffer would shrink for each batch.
+_PADDING = 1 << 19
+_buffer = bytearray(_PADDING)  # so a process admits events on one thread only
+_CLOSERS = slice(-2, None)  # the braces that end an event and its context
 _NO_PROFILE = Profile("", "", "", "", ())
 
 # Records, and what tells each from a duplicate; that is empty for one that is rejected.
@@ -211,14 +214,14 @@ class _Part(msgspec.Struct, gc=False):
         if not self.admission.writes:
             return Records(bytearray(), labels, "", notes), identities
         # One buffer serves every batch: an object for each line would cost a third more.
-        lines, start_at, noted, special = _buffer, 0, {}, []
+        lines, start_at, noted, special = _buffer, _PADDING, {}, []
         for index, event, profile in zip(count(), events, profiles):
             if index in notes or type(event.context) is not Raw:
                 noted[index] = _line(event, profile, notes.get(index))
-                lines[len(lines) if start_at else 0 :] = noted[index]
+                lines[len(lines) if index else _PADDING :] = noted[index]
             else:
                 encode_into(event, lines, start_at)
-                lines[-2:] = profile.ending  # in place of the braces that close its context and it
+                lines[_CLOSERS] = profile.ending
             start_at = -1
             if profile.needs_note or type(event.integrations) is dict:
                 special.append(index)
@@ -226,7 +229,7 @@ class _Part(msgspec.Struct, gc=False):
             self._route(index, events[index].integrations, profiles[index], notes)
         anonymous = [index - start for index in self.anonymous if start <= index < stop]
         users, ids = column(self.users[start:stop]), column(list(map(_message_id_of, events)))
-        own = lines[:] if events else bytearray()
+        own = lines[_PADDING:] if events else bytearray()
         return Records(own, labels, users, notes, anonymous, ids, self.times, [], noted), identities
 
     def _route(self, index: int, switches: Any, profile: Profile, notes: dict[int, Note]) -> None:

@@ -19,7 +19,7 @@ from gateway.validation.violations import clip
 
 _MAX_PROFILES = 10_000
 _NONE = Raw(b"[]")
-_ENDING = b"}}\n"
+_ENDING = bytearray(b"}}\n")
 
 
 class Profile(msgspec.Struct, frozen=True, gc=False):
@@ -36,7 +36,8 @@ class Profile(msgspec.Struct, frozen=True, gc=False):
     decode: Callable[[Raw], object] | None = None  # of its `Shortcut`
     in_traits: bool = False  # which section that is for
     annotation: Event | None = None  # for the context of a valid event
-    ending: bytes = _ENDING  # the same as the end of its line
+    # The same as the end of its line. Bytes would be copied for each assignment to a bytearray.
+    ending: bytearray = msgspec.field(default_factory=_ENDING.copy)
     earlier_version: int | None = None  # of the plan, if the event asked for one
 
 
@@ -129,7 +130,7 @@ class Source:
         plan, annotation, ending = validator.plan, None, _ENDING
         if policy.propagate_errors:
             annotation = dict(zip(ANNOTATION_KEYS, (plan.id, plan.version, _NONE), strict=True))
-            ending = b",%b}\n" % encode(annotation)[1:]
+            ending = bytearray(b",%b}\n" % encode(annotation)[1:])
         earlier = None if plan.version == self.plan_version else plan.version
         return Profile(
             kind,

@@ -14,7 +14,7 @@ from gateway.quality.kinds import Kind, bounded_kinds
 from gateway.quality.metrics import display_name
 from gateway.quality.scanner import Page, Place, Progress, Scanner
 from gateway.quality.scope import Scope, time_or_none
-from gateway.quality.stored import UNKNOWN, client_of, parts_of
+from gateway.quality.stored import UNKNOWN, client_of
 from gateway.store.audit import SAMPLES
 from gateway.validation.model import Plan
 from gateway.validation.settings import Settings
@@ -149,7 +149,7 @@ class _Run:
         if note and note.violations:
             layout = self._draft.expected.layout(event)
             evidence.kinds.update(bounded_kinds(note.violations, event, layout, self._kinds))
-        client = client_of(parts_of(page.lines[position]))
+        client = client_of(page.lines[position])
         app, sdk = client if self._clients.admits(client, event) else quota.OTHER_CLIENTS
         evidence.apps[app] += 1
         evidence.sdks[sdk] += 1

@@ -21,6 +21,7 @@ _MAX_LABELS = 5000  # between two folds
 _MAX_WAITING = 1000  # events to profile
 _LONGEST_MILLIS = 5000  # between two folds; the times that are kept are this exact
 _QUIET_MILLIS = 60_000
+_REPEATS_PROFILED = 10  # in that time, of events with the same violations
 
 _Slot = tuple[int, str, int]  # an hour, a plan and its version
 
@@ -81,6 +82,7 @@ class Tally:
         # seen, such events can show nothing new, and are not decoded for the rest of the minute.
         self._unseen: dict[EventKey, set[tuple[FieldPath, str]]] = {}
         self._quiet: set[str] = set()
+        self._repeats: dict[int, int] = {}
         self._minute = self._began = self._count = 0
 
     def configure(self, plan: Plan | None) -> None:
@@ -103,6 +105,7 @@ class Tally:
         self._count += len(labels)
         if at // _QUIET_MILLIS != self._minute:
             self._minute, self._unseen, self._quiet = at // _QUIET_MILLIS, {}, set()
+            self._repeats = {}
         quiet, start = self._quiet, 0
         for request in block.requests:
             stretch = self._stretch(request, request.plan_version)
@@ -139,8 +142,11 @@ class Tally:
             note = records.notes.get(index)
             if note and not note.violations and note.plan_version is None and label in quiet:
                 continue
-            self._waiting[label].append(parts := parts_of((note and note.original) or lines[index]))
-            self._waiting_count += 1
+            line = (note and note.original) or lines[index]
+            is_current = note and note.plan_version is None and label in quiet
+            if not (note and is_current and self._is_old_news(label, note.violations)):
+                self._waiting[label].append(parts_of(line))
+                self._waiting_count += 1
             if note:
                 request = block.request_of(index)
                 stretch = self._stretch(request, request.plan_version)
@@ -148,8 +154,14 @@ class Tally:
                     stretch.labels[label] -= 1
                     (stretch := self._stretch(request, note.plan_version)).labels[label] += 1
                 if note.violations:
-                    key = (label, note.violations, note.outcome == DROPPED, client_of(parts))
+                    key = (label, note.violations, note.outcome == DROPPED, client_of(line))
                     stretch.faults[key].append(block.first + index)
+
+    def _is_old_news(self, label: str, violations: bytes) -> bool:
+        """An event that breaks a closed rule as others did has the keys that they had."""
+        if (key := hash((label, violations))) in self._repeats or len(self._repeats) < _MAX_LABELS:
+            self._repeats[key] = self._repeats.get(key, 0) + 1
+        return self._repeats.get(key, 0) > _REPEATS_PROFILED
 
     def _event(self, label: str) -> EventKey:
         return self._expected.bounded(event_key(label), self.quotas.names)

@@ -61,7 +61,8 @@ class KeyQueue:
         self._latest[buckets] = positions
         if len(shared := buckets[self._latest[buckets] != positions]):
             seen: dict[int, int] = {}
-            for index in np.isin(buckets, shared).nonzero()[0].tolist():
+            self._latest[shared] = -1
+            for index in (self._latest[buckets] < 0).nonzero()[0].tolist():
                 earlier[index] = seen.get(bucket := int(buckets[index]), earlier[index])
                 self._latest[bucket] = seen[bucket] = self.end + index
         slots = positions % len(self._keys)

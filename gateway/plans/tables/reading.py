@@ -99,5 +99,9 @@ def _only_table(sheets: list[Sheet], findings: Findings) -> Table:
         findings.refuse(place, "no column is headed as the names of events", fix)
     if tables[1:]:
         names = ", ".join(f'"{table.sheet.name}"' for table in tables)
-        findings.refuse("", f"several sheets could be the plan: {names}", "pick one with --sheet, or the Sheet field")
+        findings.refuse(
+            "",
+            f"several sheets could be the plan: {names}",
+            "pick one with --sheet, or the Sheet field",
+        )
     return tables[0]
