@@ -265,7 +265,7 @@ def _line(event: Any, profile: Profile, note: Note | None) -> bytes:
         violations = note.violations if note else b"[]"
         if type(event.context) is Raw:
             keys = profile.ending.removesuffix(b"[]}}\n")
-            return b"%b%b%b}}\n" % (encode(event)[:-2], keys, violations)
+            return b"".join((encode(event)[:-2], keys, violations, b"}}\n"))
         context = {} if event.context is UNSET or event.context is None else event.context
         if type(context) is dict:
             event.context = context | profile.annotation | {"violationErrors": Raw(violations)}

@@ -78,11 +78,13 @@ async def main(events: int, plan_size: int) -> None:
             gateway = Gateway(Path(scratch), sink, workload.big_plan(plan_size))
             load = Load(gateway, sink, requests(BATCH, 1, 0.05))
             async with gateway:
-                await load.run(events)
+                await load.run(events // 50)
                 await add_reports(gateway)
+                await load.run(events - load.sent * BATCH)
+                print(f"{gateway.resident_mb():.0f} MB resident")
                 print(f"{load.sent * BATCH:,} stored events, and a plan of {plan_size:,}")
                 await time_pages(http, f"{gateway.admin_url}/sign-in?token={ADMIN_TOKEN}")
-                await time_ingest(load, http, min(events, 500_000))
+                await time_ingest(load, http, min(events, 200_000))
 
 
 if __name__ == "__main__":

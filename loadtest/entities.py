@@ -78,7 +78,7 @@ async def costs(folder: Path, pool: Pool) -> None:
             async with Sink() as sink:
                 load = Load(Gateway(place, sink, workload.plan(), trackers=trackers), sink, pool)
                 async with load.gateway:
-                    results[name].append(await load.run(300_000))
+                    results[name].append(await load.run(150_000))
                     entries, size = await index_size(load.gateway)
                     sizes[name] = entries / load.sent / BATCH, size / load.sent / BATCH
     for name, (entries, size) in sizes.items():
