@@ -20,6 +20,7 @@ _WAIT_PER_EVENT = 0.001
 _MAX_UNSAVED = 1_000_000  # events; the log can wait
 _UNSAVED_SHARE = 0.1  # of the store's limit, before compression: they cannot be evicted yet
 _TURN_SECONDS = 0.004
+_GLANCE_SECONDS = 0.025  # under small commits, waking for each would cost more than its events
 _RETRY_SECONDS = 2
 
 
@@ -133,6 +134,8 @@ class Follower(ABC):
             self._position = end
             if self._unsaved_bytes > self._retention.limit * _UNSAVED_SHARE:
                 self._changed.set()
+            if self._position >= self._log.head:
+                await asyncio.sleep(_GLANCE_SECONDS)
 
     async def _keep(self) -> None:
         """Saves when that is due, and does one other thing at a time in between."""
