@@ -1,8 +1,8 @@
 """One request for a page, and how pages and their forms are declared."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -15,7 +15,16 @@ from gateway.console.rendering import environment, url
 from gateway.console.sessions import Session
 from gateway.errors import Invalid
 
+T = TypeVar("T")
+
 _OPERATIONS = {f"{operation.method} {operation.path}": operation for operation in OPERATIONS}
+
+
+def read_query(given: Mapping[str, Any], shape: type[T]) -> T:
+    try:
+        return msgspec.convert(given, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"the address is wrong: {error}") from None
 
 
 @dataclass
@@ -68,10 +77,7 @@ class Visit:
         """
         operation = _OPERATIONS[call]
         given = {key: value for key, value in (query or {}).items() if value not in (None, "")}
-        try:
-            asked = operation.query and msgspec.convert(given, operation.query, strict=False)
-        except msgspec.ValidationError as error:
-            raise Invalid(f"the address is wrong: {error}") from None
+        asked = operation.query and read_query(given, operation.query)
         made = Call(self.services, self.actor, self.role, path, asked, body, expected)
         return await perform(operation, made)
 

@@ -140,11 +140,12 @@ class Tally:
             if not (label := records.labels[index]):
                 continue
             note = records.notes.get(index)
-            if note and not note.violations and note.plan_version is None and label in quiet:
+            violations = note.violations if note else b""
+            is_quiet = note is not None and note.plan_version is None and label in quiet
+            if is_quiet and not violations:
                 continue
             line = (note and note.original) or lines[index]
-            is_current = note and note.plan_version is None and label in quiet
-            if not (note and is_current and self._is_old_news(label, note.violations)):
+            if not (is_quiet and self._is_old_news(label, violations)):
                 self._waiting[label].append(parts_of(line))
                 self._waiting_count += 1
             if note:

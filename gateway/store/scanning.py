@@ -106,7 +106,6 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.db, self.packer = open_to_read(path), Packer()
         self.routes = reading.load_routes(self.db, self.packer)
-        self.unreadable = 0  # events
 
     def arrivals_of(self, source: str) -> list[int]:
         """The routes of its events as they first came."""
@@ -148,11 +147,9 @@ class LogFile:
             reach = reach._replace(start=lasts[-1] + 1)
 
     def blocks(self, routes: list[int], reach: Reach) -> Iterator[Block]:
-        for _, count, body in self.bodies(routes, reach):
-            try:
+        for *_, body in self.bodies(routes, reach):
+            with suppress(*UNREADABLE):
                 yield self.packer.unpack(body)
-            except UNREADABLE:
-                self.unreadable += count
 
     def held(self, choice: Choice, last: int) -> Iterator[list[Held]]:
         """Oldest first, up to the id `last`."""

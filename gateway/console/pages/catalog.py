@@ -11,8 +11,8 @@ from gateway.catalog.model import PLANNED_TYPES
 from gateway.catalog.state import Table
 from gateway.console import catalog_forms as forms
 from gateway.console.rendering import url
-from gateway.console.visit import Pages, Visit
-from gateway.errors import Invalid, Stale, missing
+from gateway.console.visit import Pages, Visit, read_query
+from gateway.errors import Stale, missing
 from gateway.validation.dialect import TYPES
 
 pages = Pages()
@@ -103,10 +103,7 @@ async def _uses(visit: Visit) -> list[entries.Use]:
 @pages.page("/catalog/entry")
 async def _entry(visit: Visit) -> web.Response:
     entry, uses, candidates = await _one(visit, "GET"), await _uses(visit), None
-    try:
-        paging = msgspec.convert({"page": visit.get("page", "1")}, Paging, strict=False)
-    except msgspec.ValidationError as error:
-        raise Invalid(f"the address is wrong: {error}") from None
+    paging = read_query({"page": visit.get("page", "1")}, Paging)
     if visit.get("find"):
         query = {"search": visit.get("find"), "pageSize": 10}
         candidates = await visit.api("GET /v2/catalog/properties", query=query)

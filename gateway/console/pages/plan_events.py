@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Container
 from typing import Any
 
-import msgspec
 from aiohttp import web
 
 from gateway.admin.api import Page, Searching, page
 from gateway.console.drafts import Desk
 from gateway.console.plan_usage import Reports, events_by_property, paths_of
-from gateway.console.visit import Pages, Visit
-from gateway.errors import Invalid
+from gateway.console.visit import Pages, Visit, read_query
 from gateway.events.record import EventKey
 from gateway.fields.paths import format_path
 from gateway.validation.model import Rule
@@ -21,10 +19,7 @@ pages = Pages()
 
 def asked(visit: Visit, page_size: int = 50) -> Searching:
     given = {key: text for key in ("page", "search", "tag") if (text := visit.get(key))}
-    try:
-        return msgspec.convert({**given, "pageSize": page_size}, Searching, strict=False)
-    except msgspec.ValidationError as error:
-        raise Invalid(f"the address is wrong: {error}") from None
+    return read_query({**given, "pageSize": page_size}, Searching)
 
 
 @pages.page("/plan")
