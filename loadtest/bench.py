@@ -11,6 +11,7 @@ hold some non-ASCII text, as real ones do. The last line is JSON.
 import argparse
 import asyncio
 import json
+import math
 import os
 import statistics
 import tempfile
@@ -27,6 +28,13 @@ MARK = "@@@@@@@@"
 Pool = list[tuple[bytes, int]]
 
 
+def post(path: str, body: bytes, write_key: str | None, more: dict[str, str]) -> bytes:
+    headers = {"Host": "localhost"} | ({"Authorization": basic(write_key)} if write_key else {})
+    headers |= {"Content-Type": "application/json", "Content-Length": str(len(body)), **more}
+    lines = [f"POST /v1/{path} HTTP/1.1", *map(": ".join, headers.items()), "\r\n"]
+    return "\r\n".join(lines).encode() + body
+
+
 def requests(batch: int, seed: int, faulty: float) -> Pool:
     """Each request, and how many of its events conform. MARK makes every send's ids new."""
     traffic = list(workload.events(max(batch * 1000, 20_000), seed, faulty))
@@ -37,16 +45,13 @@ def requests(batch: int, seed: int, faulty: float) -> Pool:
             event["messageId"] = event["messageId"][: -len(MARK)] + MARK
         path, payload = (group[0]["type"], group[0]) if batch == 1 else ("batch", {"batch": group})
         body = json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode()
-        head = (
-            f"POST /v1/{path} HTTP/1.1\r\nHost: localhost\r\n"
-            f"Authorization: {basic(WRITE_KEY)}\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
-        built.append((head.encode() + body, faults.count(None)))
+        built.append((post(path, body, WRITE_KEY, {}), faults.count(None)))
     return built
 
 
-async def drive(port: int, pool: Pool, seconds: float, gap: float, first: int = 0) -> list[float]:
+async def drive(
+    port: int, pool: Pool, seconds: float, gap: float, first: int = 0, most: float = math.inf
+) -> list[float]:
     """Send for `seconds`, one request every `gap` (0: flat out); return acknowledged latencies."""
     pieces = [request.split(MARK.encode()) for request, _ in pool]
     latencies: list[float] = []
@@ -55,7 +60,7 @@ async def drive(port: int, pool: Pool, seconds: float, gap: float, first: int = 
     async def client() -> None:
         nonlocal sent
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        while (now := time.monotonic()) < start + seconds:
+        while (now := time.monotonic()) < start + seconds and sent < most:
             number, sent = sent, sent + 1
             due = start + number * gap if gap else now
             if due > now:
