@@ -32,7 +32,7 @@ def _digest(definition: Tracker | Tagged) -> str:
 
 
 class Indexer(Follower):
-    what, longest_wait = "entity index", 3
+    what, waits = "entity index", (0.1, 3)
 
     def __init__(self, path: Path, store: Log, retention: Retention) -> None:
         super().__init__(path, index.MIGRATIONS, store, retention)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gateway.events.record import Note
+from gateway.quality.profiler import Expected
 from gateway.quality.tally import Counted, Quotas, Tally
 from gateway.store import audit, trimming
 from gateway.store.audit import HOUR
@@ -17,15 +18,16 @@ from gateway.validation.model import Plan
 
 _SHARE = 0.05  # of the store's limit; past it, no new unplanned name, key or kind is listed
 _LEAST_ROOM = 256 << 10
+_NO_PLAN = Expected(None)
 
 
 class Auditor(Follower):
-    what, longest_wait = "event audit", 10
+    what, waits = "event audit", (10, 10)  # a query has it save first
 
     def __init__(self, path: Path, store: Log, retention: Retention) -> None:
         super().__init__(path, audit.MIGRATIONS, store, retention)
         self.pause = HOUR  # an event that pauses for longer starts a new steady run
-        self._plans: Mapping[str, Plan] = {}
+        self._expected: Mapping[str, Expected] = {}
         self._tallies: dict[str, Tally] = {}
         self._quotas: defaultdict[str, Quotas] = defaultdict(Quotas)
         self._size = self._hour = 0
@@ -36,7 +38,9 @@ class Auditor(Follower):
 
     def configure(self, plans: Mapping[str, Plan]) -> None:
         """By source."""
-        self._plans = plans
+        known = {id(expected.plan): expected for expected in self._expected.values()}
+        known |= {id(plan): Expected(plan) for plan in plans.values() if id(plan) not in known}
+        self._expected = {source: known[id(plan)] for source, plan in plans.items()}
 
     async def _load(self) -> None:
         self._tallies = {}
@@ -49,7 +53,7 @@ class Auditor(Follower):
             return
         if (tally := self._tallies.get(source := block.route.source)) is None:
             tally = self._tallies[source] = Tally(source, self._quotas[source])
-        tally.configure(self._plans.get(source))
+        tally.configure(self._expected.get(source, _NO_PLAN))
         tally.add(block)
 
     async def _save(self) -> None:

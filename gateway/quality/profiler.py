@@ -1,5 +1,5 @@
-"""Which properties events have, with what types and how often. Audit, inference and acceptance
-all count with this."""
+"""Which properties events have, with what types and how often. Inference and acceptance count
+with this."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -67,14 +67,16 @@ class Profiler:
             usage = profile.get(path) or profile.setdefault(path, Usage())
             for step, column in _count(values, usage).items():
                 below = (*path, step)
-                if below in profile or below in planned or self._has_room(event, below):
+                if below in profile or below in planned or has_room(self._paths, event, below):
                     waiting.append((below, column))  # type: ignore[arg-type]
                 else:
                     usage.is_cut = True
 
-    def _has_room(self, event: EventKey, path: FieldPath) -> bool:
-        is_short = len(path) <= MAX_DEPTH and len(str(path[-1])) <= MAX_NAME
-        return is_short and event != quota.OTHERS and self._paths.admits(path, event)
+
+def has_room(paths: quota.Quota, event: EventKey, path: FieldPath) -> bool:
+    """For a path that is not planned."""
+    is_short = len(path) <= MAX_DEPTH and len(str(path[-1])) <= MAX_NAME
+    return is_short and event != quota.OTHERS and paths.admits(path, event)
 
 
 def _count(values: list[Any], usage: Usage) -> dict[str | None, list[Any]]:

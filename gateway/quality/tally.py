@@ -1,27 +1,28 @@
 """Counts one source's blocks in memory, into the rows that the next save adds to audit.db."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import msgspec
 from xxhash import xxh3_64_intdigest
 
-from gateway.events.record import DROPPED, EventKey, event_key
+from gateway.events.record import DROPPED, EventKey, Note, event_key
 from gateway.fields.paths import FieldPath
 from gateway.quality import quota
 from gateway.quality.kinds import Kind, bounded_kinds
-from gateway.quality.profiler import Expected, Profiler
-from gateway.quality.stored import Parts, client_of, parts_of, sections
+from gateway.quality.profiler import Expected, has_room
+from gateway.quality.sightings import Sightings
+from gateway.quality.stored import client_of, parts_of, sections
 from gateway.store.audit import DAY, HOUR, SAMPLES, Rows, spelt
 from gateway.store.blocks import Block, Request
-from gateway.validation.model import Plan
 
 _MAX_LABELS = 5000  # between two folds
-_MAX_WAITING = 1000  # events to profile
 _LONGEST_MILLIS = 5000  # between two folds; the times that are kept are this exact
-_QUIET_MILLIS = 60_000
-_REPEATS_PROFILED = 10  # in that time, of events with the same violations
+_SIGHTING_MILLIS = 60_000
+_REPEATS_READ = 10  # in that time, of events with the same violations
 
 _Slot = tuple[int, str, int]  # an hour, a plan and its version
 
@@ -74,26 +75,24 @@ class Tally:
         self._kinds: dict[tuple[EventKey, Kind, _Slot], _Count] = {}
         self._clients: Counter[tuple[EventKey, Kind, _Slot, tuple[str, str]]] = Counter()
         self._properties: dict[tuple[EventKey, FieldPath, str], _Count] = {}
-        self._waiting: defaultdict[str, list[Parts]] = defaultdict(list)  # to profile, by label
-        self._waiting_count = 0
         self._expected = Expected(None)
         self._stamp = ("", 0)
-        # A valid event of a closed rule holds only what is planned. Once all of that has been
-        # seen, such events can show nothing new, and are not decoded for the rest of the minute.
-        self._unseen: dict[EventKey, set[tuple[FieldPath, str]]] = {}
-        self._quiet: set[str] = set()
+        # These start afresh each minute, which is how a property's last sighting moves on.
+        self._by_event: dict[EventKey, Sightings] = {}
+        self._by_label: dict[str, Sightings] = {}
+        self._quiet: set[str] = set()  # labels whose sightings are complete
         self._repeats: dict[int, int] = {}
         self._minute = self._began = self._count = 0
 
-    def configure(self, plan: Plan | None) -> None:
-        if plan is not self._expected.plan:
+    def configure(self, expected: Expected) -> None:
+        if expected is not self._expected:
             self._fold()
-            self._expected, self._minute = Expected(plan), 0
-            self._stamp = (plan.id, plan.version) if plan else ("", 0)
+            self._expected, self._minute = expected, 0
+            self._stamp = (plan.id, plan.version) if (plan := expected.plan) else ("", 0)
 
     def renew(self, quotas: Quotas) -> None:
         self._fold()
-        self.quotas = quotas
+        self.quotas, self._minute = quotas, 0
 
     def add(self, block: Block) -> None:
         labels, notes, at = block.records.labels, block.records.notes, block.requests[0].at
@@ -103,24 +102,40 @@ class Tally:
         if not self._stretches:
             self._began, self._count = at, 0
         self._count += len(labels)
-        if at // _QUIET_MILLIS != self._minute:
-            self._minute, self._unseen, self._quiet = at // _QUIET_MILLIS, {}, set()
-            self._repeats = {}
-        quiet, start = self._quiet, 0
+        if at // _SIGHTING_MILLIS != self._minute:
+            self._minute = at // _SIGHTING_MILLIS
+            self._by_event, self._by_label, self._quiet, self._repeats = {}, {}, set(), {}
+        doubtful: set[int] = set()  # the plan in force does not vouch for what these hold
+        start = 0
         for request in block.requests:
             stretch = self._stretch(request, request.plan_version)
             stretch.labels.update(labels[start : (start := start + request.count)])
             if (request.plan, request.plan_version) != self._stamp:
-                quiet = set()
-        chosen: Collection[int] = notes
-        if not quiet.issuperset(labels):
-            chosen = [i for i, label in enumerate(labels) if label not in quiet or i in notes]
-        if chosen:
-            self._inspect(block, chosen, quiet)
-        if self._waiting_count >= _MAX_WAITING:
-            self._profile()
+                doubtful.update(range(start - request.count, start))
+        is_quiet = not doubtful and self._quiet.issuperset(labels)
+        if notes or not is_quiet:
+            lines: Any = block.records.at_hand
+            if not (is_quiet and notes.keys() <= lines.keys()):
+                lines = block.records.payloads()
+            for index, note in notes.items():
+                if labels[index] and self._count_note(block, index, note, lines[index]):
+                    doubtful.add(index)
+            unread = doubtful if is_quiet else doubtful.union(self._sift(labels, lines))
+            for index in filter(labels.__getitem__, unread):
+                original = notes[index].original if index in notes else b""
+                self._read(labels[index], original or lines[index], at)
         if len(stretch.labels) + len(stretch.faults) > _MAX_LABELS:
             self._fold()
+
+    def _sift(self, labels: list[str], lines: list[bytes]) -> Iterator[int]:
+        """The events that may show something new."""
+        quiet, watched = self._quiet, self._by_label
+        for index, label in enumerate(labels):
+            if label not in quiet:
+                try:
+                    watched[label].sieve(lines[index])  # type: ignore[misc]
+                except (KeyError, TypeError, msgspec.DecodeError):  # it has no sieve, or fails it
+                    yield index
 
     def _stretch(self, request: Request, version: int) -> _Stretch:
         key = (request.at // HOUR, request.plan, version)
@@ -129,77 +144,48 @@ class Tally:
         stretch.last = max(stretch.last, request.at)
         return stretch
 
-    def _inspect(self, block: Block, indices: Collection[int], quiet: set[str]) -> None:
-        records = block.records
-        lines = (
-            records.at_hand
-            if all(map(records.at_hand.__contains__, indices))
-            else records.payloads()
-        )
-        for index in indices:
-            if not (label := records.labels[index]):
-                continue
-            note = records.notes.get(index)
-            violations = note.violations if note else b""
-            is_quiet = note is not None and note.plan_version is None and label in quiet
-            if is_quiet and not violations:
-                continue
-            line = (note and note.original) or lines[index]
-            if not (is_quiet and self._is_old_news(label, violations)):
-                self._waiting[label].append(parts_of(line))
-                self._waiting_count += 1
-            if note:
-                request = block.request_of(index)
-                stretch = self._stretch(request, request.plan_version)
-                if note.plan_version is not None:
-                    stretch.labels[label] -= 1
-                    (stretch := self._stretch(request, note.plan_version)).labels[label] += 1
-                if note.violations:
-                    key = (label, note.violations, note.outcome == DROPPED, client_of(line))
-                    stretch.faults[key].append(block.first + index)
+    def _count_note(self, block: Block, index: int, note: Note, line: bytes) -> bool:
+        """Returns whether the event is worth reading, even if all that is planned has been seen."""
+        label, request = block.records.labels[index], block.request_of(index)
+        stretch = self._stretch(request, request.plan_version)
+        if note.plan_version is not None:
+            stretch.labels[label] -= 1
+            (stretch := self._stretch(request, note.plan_version)).labels[label] += 1
+        if note.violations:
+            client = client_of(note.original or line)
+            key = (label, note.violations, note.outcome == DROPPED, client)
+            stretch.faults[key].append(block.first + index)
+        is_news = note.violations and not self._is_old_news(label, note.violations)
+        return bool(is_news) or note.plan_version is not None
 
     def _is_old_news(self, label: str, violations: bytes) -> bool:
         """An event that breaks a closed rule as others did has the keys that they had."""
         if (key := hash((label, violations))) in self._repeats or len(self._repeats) < _MAX_LABELS:
             self._repeats[key] = self._repeats.get(key, 0) + 1
-        return self._repeats.get(key, 0) > _REPEATS_PROFILED
+        return self._repeats.get(key, 0) > _REPEATS_READ
 
     def _event(self, label: str) -> EventKey:
         return self._expected.bounded(event_key(label), self.quotas.names)
 
-    def _profile(self) -> None:
-        if not self._waiting:
-            return
-        profiler, labels = Profiler(self._expected, self.quotas.paths), defaultdict(list)
-        for label in self._waiting:
-            labels[self._event(label)].append(label)
-        labels.pop(quota.OTHERS, None)
-        for event, own in labels.items():
-            events = [parts for label in own for parts in self._waiting[label]]
-            profiler.add(event, sections(events, self._expected.layout(event).section))
-        first = min(stretch.first for stretch in self._stretches.values())
-        last = max(stretch.last for stretch in self._stretches.values())
-        for event, profile in profiler.profiles.items():
-            seen = [(path, kind) for path, usage in profile.items() for kind in usage.types if path]
-            for path, kind in seen:
-                _entry(self._properties, (event, path, kind), first, last)
-            if self._has_seen_all(event, seen) and len(self._quiet) < 10 * _MAX_LABELS:
-                self._quiet.update(labels[event])
-        self._waiting.clear()
-        self._waiting_count = 0
+    def _watch(self, label: str) -> Sightings:
+        if len(self._by_label) >= _MAX_LABELS:
+            self._by_label.clear()
+            self._quiet.clear()
+        if (sightings := self._by_event.get(event := self._event(label))) is None:
+            room = partial(has_room, self.quotas.paths, event)
+            sightings = self._by_event[event] = Sightings(self._expected.layout(event), room)
+        self._by_label[label] = sightings
+        return sightings
 
-    def _has_seen_all(self, event: EventKey, seen: list[tuple[FieldPath, str]]) -> bool:
-        if not (layout := self._expected.layout(event)).is_closed:
-            return False
-        if (unseen := self._unseen.get(event)) is None:
-            planned = layout.properties.items()
-            unseen = self._unseen[event] = {(path, t) for path, own in planned for t in own.types}
-        if unseen:
-            unseen.difference_update(seen, [(p, "number") for p, t in seen if t == "integer"])
-        return not unseen
+    def _read(self, label: str, line: bytes, at: int) -> None:
+        sightings = self._by_label.get(label) or self._watch(label)
+        [section] = sections([parts_of(line)], sightings.layout.section)
+        for path, kind in sightings.add(section):
+            _entry(self._properties, (self._event(label), path, kind), at, at)
+        if sightings.is_complete:
+            self._quiet.add(label)
 
     def _fold(self) -> None:
-        self._profile()
         for slot, stretch in self._stretches.items():
             times = (stretch.first, stretch.last)
             for label, count in stretch.labels.items():

@@ -15,8 +15,8 @@ from gateway.store.log import Log
 from gateway.store.retention import Retention
 
 # An event costs less in a large transaction, so the wait between two grows with the traffic.
-_SHORTEST_WAIT = 0.1
 _WAIT_PER_EVENT = 0.001
+_IDLE_SECONDS = 0.1
 _MAX_UNSAVED = 1_000_000  # events; the log can wait
 _UNSAVED_SHARE = 0.1  # of the store's limit, before compression: they cannot be evicted yet
 _TURN_SECONDS = 0.004
@@ -26,7 +26,7 @@ _RETRY_SECONDS = 2
 
 class Follower(ABC):
     what: str  # in log lines
-    longest_wait: float  # between two saves
+    waits: tuple[float, float]  # the shortest and the longest between two saves
 
     def __init__(
         self, path: Path, migrations: Sequence[str], store: Log, retention: Retention
@@ -120,7 +120,7 @@ class Follower(ABC):
         while True:
             await self._log.wait_past(self._position)
             while self._position - self._saved > _MAX_UNSAVED:
-                await asyncio.sleep(_SHORTEST_WAIT)
+                await asyncio.sleep(_IDLE_SECONDS)
             blocks, end = await self._log.read(None, self._position)
             rejected = await self._rejected_in(blocks)
             turn_ends = time.perf_counter() + _TURN_SECONDS
@@ -143,7 +143,7 @@ class Follower(ABC):
         while True:
             async with self.writing:
                 unsaved = self._position - self._saved
-                wait = min(self.longest_wait, _SHORTEST_WAIT + unsaved * _WAIT_PER_EVENT)
+                wait = min(self.waits[1], self.waits[0] + unsaved * _WAIT_PER_EVENT)
                 if self._changed.is_set() or (unsaved and time.monotonic() > saved_at + wait):
                     saved_at, self._unsaved_bytes = time.monotonic(), 0
                     self._changed.clear()
@@ -151,5 +151,5 @@ class Follower(ABC):
                 is_busy = await self._tidy()
             if not is_busy:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_SHORTEST_WAIT):
+                    async with asyncio.timeout(_IDLE_SECONDS):
                         await self._changed.wait()

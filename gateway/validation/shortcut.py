@@ -6,8 +6,9 @@ JSON Schema's, the type is narrower, or there is none.
 
 import math
 import operator
+import re
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
@@ -31,6 +32,9 @@ _SAFE_INTEGER = 2**53
 _SECTIONS = ("properties", "traits")
 _SCALAR: Any = str | int | float | bool | None
 _SHALLOW: Any = _SCALAR | list[_SCALAR | dict[str, _SCALAR]] | dict[str, _SCALAR | list[_SCALAR]]
+
+# A discriminator, its values, whether the case is for all other values, and the case's rule.
+_Case = tuple[str, list[Any], bool, Schema]
 
 
 class _Inexpressible(Exception):
@@ -71,7 +75,21 @@ def section_shortcut(root: Schema) -> Shortcut | None:
     builder = _Builder(root, sealed=True)
     if (shape := _build(builder, described[section])) is None:
         return None
-    return Shortcut(section, msgspec.json.Decoder(shape).decode, builder.is_exact)
+    decode: Callable[[msgspec.Raw], object] = msgspec.json.Decoder(shape).decode
+    others = _Builder(root, sealed=True, other_cases=True)
+    if builder.has_other_cases and (shape := _build(others, described[section])):
+        decode = partial(_either, decode, msgspec.json.Decoder(shape).decode)
+    return Shortcut(section, decode, builder.is_exact)
+
+
+def _either(
+    first: Callable[..., object], second: Callable[..., object], raw: msgspec.Raw
+) -> object:
+    """A tagged union has no place for "any other tag"."""
+    try:
+        return first(raw)
+    except msgspec.ValidationError:
+        return second(raw)
 
 
 def _build(builder: "_Builder", schema: Any) -> Any:
@@ -94,8 +112,10 @@ def _union(options: list[Any]) -> Any:
 
 
 class _Builder:
-    def __init__(self, root: Schema, sealed: bool) -> None:
-        self._root, self._sealed = root, sealed
+    def __init__(self, root: Schema, sealed: bool, other_cases: bool = False) -> None:
+        """With `other_cases`, variants take just the values that none of their cases names."""
+        self._root, self._sealed, self._other_cases = root, sealed, other_cases
+        self.has_other_cases = False
         self._parts = 0
         self.is_exact = True
 
@@ -136,11 +156,13 @@ class _Builder:
             return Annotated[list[self.build(items, depth)], Meta(**size)]  # type: ignore[misc]
         if name == "object":
             return (
-                self._variants(schema, depth) if "allOf" in schema else self._struct(schema, depth)
+                self._variants(schema, depth)
+                if "allOf" in schema
+                else self._struct(schema, depth, {})
             )
         return bool if name == "boolean" else type(None)
 
-    def _struct(self, schema: Schema, depth: int, **options: Any) -> Any:
+    def _struct(self, schema: Schema, depth: int, given: dict[str, Any], **options: Any) -> Any:
         declared, required = schema.get("properties", {}), set(schema.get("required", ()))
         if any(inner is not True for inner in schema.get("patternProperties", {}).values()):
             raise _Inexpressible
@@ -157,7 +179,7 @@ class _Builder:
         names: dict[str, str] = {}
         for key, inner in (dict.fromkeys(required, True) | declared).items():
             try:
-                shape = self.build(inner, depth)
+                shape = given.get(key) or self.build(inner, depth)
             except _Inexpressible:
                 if key in required or not closed:
                     raise
@@ -188,30 +210,39 @@ class _Builder:
             "enum",
         }:
             raise _Inexpressible
-        structs = []
-        for tag in dict.fromkeys(base.get("enum") or [v for case in cases for v in case[1]]):
-            if not isinstance(tag, str) or "string" not in (types_of(base) or TYPES):
-                continue
-            merged: Schema = schema | {
-                "properties": dict(declared),
-                "required": [*schema.get("required", ())],
-            }
-            for _, values, negated, then in cases:
-                if (tag in values) != negated:
-                    if not _keywords(then) <= {"properties", "required"} or not merged[
-                        "properties"
-                    ].keys().isdisjoint(then.get("properties", ())):
-                        raise _Inexpressible
-                    merged["properties"] |= then.get("properties", {})
-                    merged["required"] += then.get("required", ())
-            structs.append(self._struct(merged, depth, tag_field=field, tag=tag))
-        if len(structs) < 2:  # alone, a Struct takes its tag for optional
+        if "string" not in (types_of(base) or TYPES):
             raise _Inexpressible
-        return _union(structs)
+        named = base.get("enum") or [value for case in cases for value in case[1]]
+        tags = list(dict.fromkeys(tag for tag in named if isinstance(tag, str)))
+        self.has_other_cases |= "enum" not in base
+        if self._other_cases and "enum" not in base:
+            none_of = rf"\A(?!(?:{'|'.join(map(re.escape, tags))})\Z)"
+            tag: Any = Annotated[str, Meta(pattern=none_of)]
+            return self._struct(_merged(schema, cases, ...), depth, {field: tag})
+        if len(tags) == 1:  # alone, a Struct takes its tag for optional
+            return self._struct(_merged(schema, cases, tags[0]), depth, {field: Literal[tags[0]]})
+        options = ((_merged(schema, cases, tag), {"tag_field": field, "tag": tag}) for tag in tags)
+        return _union([self._struct(merged, depth, {}, **tagged) for merged, tagged in options])
 
 
-def _case(part: Any) -> tuple[str, list[Any], bool, Schema]:
-    """The discriminator, its values, whether the case is for all other values, and its rule."""
+def _merged(schema: Schema, cases: list[_Case], tag: object) -> Schema:
+    """`schema` with what the cases add when the discriminator has this value."""
+    properties = dict(schema["properties"])
+    required = [*schema.get("required", ()), cases[0][0]]
+    for _, values, negated, then in cases:
+        if (tag in values) != negated:
+            added = then.get("properties", {})
+            if not (
+                _keywords(then) <= {"properties", "required"}
+                and properties.keys().isdisjoint(added)
+            ):
+                raise _Inexpressible
+            properties |= added
+            required += then.get("required", ())
+    return schema | {"properties": properties, "required": required}
+
+
+def _case(part: Any) -> _Case:
     match part:
         case {"if": {"properties": {**tests}, "required": [field]} as condition, "then": {**then}}:
             test = tests.get(field)

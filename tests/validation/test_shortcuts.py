@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 from gateway.events import codec
-from gateway.plans.load import load_plan
+from gateway.plans.load import load_plan, read_plan
 from gateway.validation.authority import Authority
 from gateway.validation.shortcut import message_type, section_shortcut
 from tests.harness import ROOT, strict_json
@@ -105,6 +105,28 @@ def test_an_ordinary_event_of_the_example_plan_takes_the_shortcut(name, text):
     [rule] = (rule for rule in load_plan(ROOT / "plans/shop.yaml").rules if rule.name == name)
 
     assert accepts(section_shortcut(rule.schema), text)
+
+
+@pytest.mark.parametrize("matches", [["card"], ["card", "a.b"]])
+@pytest.mark.parametrize(
+    ("text", "is_taken"),
+    [
+        (b'{"by":"card","network":"visa"}', True),
+        (b'{"by":"cards","due":"soon"}', True),
+        (b'{"by":"aXb","due":"soon"}', True),
+        (b'{"by":"card","due":"soon"}', False),
+        (b'{"by":"cash","network":"visa"}', False),
+        (b'{"by":"card","by":"cash","due":"soon"}', False),
+        (b'{"network":"visa"}', False),
+    ],
+)
+def test_every_case_of_a_variant_takes_the_shortcut(matches, text, is_taken):
+    cases = [{"match": matches, "properties": {"network": "string"}}]
+    variants = {"discriminator": "by", "cases": cases, "default": {"properties": {"due": "string"}}}
+    event = {"properties": {"by": "string"}, "variants": variants}
+    [rule] = read_plan("plan.yaml", json.dumps({"events": {"Paid": event}}).encode()).plan.rules
+
+    assert accepts(section_shortcut(rule.schema), text) == is_taken
 
 
 @pytest.mark.parametrize("keyword", ["const", "minimum", "maxLength"])
