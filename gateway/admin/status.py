@@ -71,6 +71,7 @@ class Reporter:
                 "wal_bytes": wal_bytes(store.db.path),
                 "seconds_until_full": self.retention.seconds_until_full(),
                 "sources_refused": self.retention.held_sources,
+                "shortage": self.retention.shortage or None,
                 "error": store.failure or None,
                 **self._counts("store", "damaged_events", "damaged_files"),
             },

@@ -52,6 +52,7 @@ class Retention:
         self.limit = 0  # `max_disk`, or less if the file system is short of space
         self._swept = 0  # `used` after the last sweep
         self._held: frozenset[str] = frozenset()
+        self._said = ""  # the shortage that the log has told of
         self.wal_limit = 0
         self._trend: deque[tuple[int, int]] = deque(maxlen=_TREND_SECONDS)
         self._wake = asyncio.Event()
@@ -76,6 +77,15 @@ class Retention:
     @property
     def held_sources(self) -> list[str]:
         return sorted(self._held)
+
+    @property
+    def shortage(self) -> str:
+        """Why events are refused for want of room, if any are."""
+        if not (self._held or self.full):
+            return ""
+        if self.limit < int(self._config.max_disk):
+            return "the data folder's file system is nearly full, before max_disk is reached"
+        return "the store is near max_disk" + ", with undelivered events" * bool(self._held)
 
     def holds(self, source: str) -> bool:
         return source in self._held or self.full
@@ -190,8 +200,11 @@ class Retention:
                 for name, source in self._config.sources.items()
                 if not backlogs.isdisjoint(source.destinations)
             )
-        if held - self._held:
-            log.error("the disk is nearly full of undelivered events", sources_refused=sorted(held))
-        elif self._held and not held:
+        is_wider, self._held = bool(held - self._held), held
+        if (shortage := self.shortage) and (is_wider or shortage != self._said):
+            refused = sorted(self._config.sources if self.full else held)
+            sizes = {"used_bytes": self.used, "limit_bytes": self.limit}
+            log.error("refusing events", cause=shortage, sources_refused=refused, **sizes)
+        elif self._said and not shortage:
             log.info("there is room again for all sources")
-        self._held = held
+        self._said = shortage

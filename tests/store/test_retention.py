@@ -1,12 +1,19 @@
 """The store keeps within its time and its space, and never at the cost of a pending event."""
 
-from gateway.config.model import Config
+from types import SimpleNamespace
+
+import pytest
+from structlog.testing import capture_logs
+
+from gateway.config.model import Config, SourceConfig
 from gateway.events.record import rejected
 from gateway.store.marks import LaneId, Mark
 from gateway.store.retention import Retention
 from tests.delivery.support import bulky, fates, ids, ledger_when, many
 from tests.harness import track
 from tests.store.support import DAY, Clock, append, open_log
+
+SHOP = SourceConfig(destinations=("hook",))
 
 
 async def deliver(store, count):
@@ -81,7 +88,9 @@ async def test_only_the_source_that_feeds_a_backlog_is_refused(gateway, receiver
 
     assert (answer.status, answer.json["code"]) == (503, "disk_full")
     assert answer.headers["Retry-After"]
-    assert (await gateway.ledger())["disk"]["sources_refused"] == ["shop"]
+    disk = (await gateway.ledger())["disk"]
+    assert disk["sources_refused"] == ["shop"]
+    assert disk["shortage"] == "the store is near max_disk, with undelivered events"
     await gateway.send(track(), key="app-key")
     await healthy.wait_for(1)
 
@@ -90,6 +99,30 @@ async def test_only_the_source_that_feeds_a_backlog_is_refused(gateway, receiver
     await gateway.send(last := track())
     await gateway.settled()
     assert receiver.ids == ids([*acknowledged, last])
+
+
+@pytest.mark.parametrize("delivered", [0, 3])
+async def test_a_disk_that_others_filled_is_not_blamed_on_events(tmp_path, monkeypatch, delivered):
+    disk = SimpleNamespace(total=10**11, free=0)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
+    async with open_log(tmp_path / "log.db") as store:
+        retention = Retention(store, Config(sources={"shop": SHOP}))
+        await append(store, many(3))
+        await deliver(store, delivered)
+        with capture_logs() as lines:
+            await retention.sweep()
+            await retention.sweep()
+            cause = retention.shortage
+            assert retention.holds("shop") and "file system is nearly full" in cause
+
+            disk.free = 10**10
+            await retention.sweep()
+
+        assert not retention.holds("shop") and not retention.shortage
+        assert [(line["event"], line.get("cause")) for line in lines] == [
+            ("refusing events", cause),
+            ("there is room again for all sources", None),
+        ]
 
 
 async def test_junk_stays_within_its_share_and_evicts_no_history(gateway):
