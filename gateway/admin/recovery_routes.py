@@ -27,8 +27,12 @@ class QuarantinePage(InQuarantine, frozen=True, kw_only=True):
 
 
 class DeadPage(AmongDead, frozen=True, kw_only=True):
+    id: Id | None = None
     before: Id | None = None
     limit: _Limit = 50
+
+    def choice(self, now: int, ids: tuple[int, ...] = ()) -> Choice:
+        return super().choice(now, ids if self.id is None else (self.id,))
 
 
 class QuarantineFile(InQuarantine, frozen=True, kw_only=True):

@@ -96,8 +96,8 @@ async def _export_dead_letters(visit: Visit) -> web.Response:
 async def _dead_letter(visit: Visit) -> web.Response:
     if (id_ := whole("the id", visit.get("id"))) is None:
         raise missing("dead letter", "")
-    found = await visit.api("GET /v2/dead-letters", query={"before": id_ + 1, "limit": 1})
-    if not found.data or found.data[0].id != id_:
+    found = await visit.api("GET /v2/dead-letters", query={"id": id_})
+    if not found.data:
         raise Missing("this dead letter is gone: it was retried or discarded, or it expired")
     return visit.render("held/dead_letter.html", letter=found.data[0])
 
