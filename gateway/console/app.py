@@ -1,5 +1,6 @@
 """Puts the console on the admin listener: signing in, CSRF, security headers and error pages."""
 
+import asyncio
 import hmac
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -38,6 +39,8 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
+_FIRST_TEMPLATES = ("base.html", "ui.html", "charts.html", "overview/overview.html")
+_PREPARE_AFTER = 3  # seconds
 _Endpoint = Callable[[web.Request], Awaitable[web.Response]]
 
 
@@ -51,6 +54,18 @@ def add_console(app: web.Application) -> None:
     for method, path, endpoint in endpoints:
         app[UNGUARDED].add(router.add_route(method, path, partial(_secured, endpoint)).resource)
     app[UNGUARDED].add(router.add_static("/static", Path(__file__).with_name("static")))
+    app.on_startup.append(_prepare)
+
+
+async def _prepare(_: web.Application) -> None:
+    """Compiling its templates would be most of the first visit. The start itself does not wait."""
+
+    def compile_all() -> None:
+        for name in _FIRST_TEMPLATES:
+            environment().get_template(name)
+
+    loop = asyncio.get_running_loop()
+    loop.call_later(_PREPARE_AFTER, loop.run_in_executor, None, compile_all)
 
 
 async def _secured(endpoint: _Endpoint, request: web.Request) -> web.Response:
