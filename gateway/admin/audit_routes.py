@@ -4,13 +4,13 @@ from typing import Any
 
 from gateway.admin.api import Api, Call, Page, Paging, page, widened
 from gateway.catalog import links, model
-from gateway.errors import Missing
 from gateway.events.record import EventKey
 from gateway.quality import audit, live, metrics, payloads
 from gateway.quality.audit import AuditedEvent
 from gateway.quality.metrics import EventMetrics, Totals, Violation
 from gateway.quality.profiler import Expected
 from gateway.quality.scans import Mend, NewMend, Version
+from gateway.quality.wording import display_name
 from gateway.store.audit import Window
 
 api = Api()
@@ -29,7 +29,7 @@ class _Events(Paging, frozen=True, kw_only=True):
     search: str = ""
 
     def finds(self, event: EventKey) -> bool:
-        name = metrics.display_name(event) or event[0]
+        name = display_name(event) or event[0]
         return self.event in ("", name) and self.search.casefold() in name.casefold()
 
 
@@ -89,10 +89,9 @@ async def _events(call: Call) -> Page[EventMetrics]:
 )
 async def _violations(call: Call) -> Page[Violation]:
     auditor, within = call.services.scans.auditor, _window(call)
-    kinds = await metrics.by_kind(auditor, _source(call), within)
-    shown: Page[Any] = page(
-        [k for k in kinds if call.query.finds((k.event_type, k.event))], call.query
-    )
+    ranks = await metrics.ranks(auditor, [_source(call)], within)
+    ids = [rank.id for rank in ranks if call.query.finds((rank.event_type, rank.event))]
+    shown: Page[Any] = page(ids, call.query)
     return widened(Page, shown, data=await metrics.described(auditor, shown.data, within))
 
 
@@ -105,11 +104,8 @@ async def _violations(call: Call) -> Page[Violation]:
     locks=False,
 )
 async def _violation(call: Call) -> Violation:
-    scans, within, id_ = call.services.scans, _window(call), call.path["id"]
-    kinds = await metrics.by_kind(scans.auditor, _source(call), within)
-    if not (chosen := [kind for kind in kinds if metrics.kind_id(kind) == id_]):
-        raise Missing(f'there is no violation "{id_[:100]}" in that period')
-    (found,) = await metrics.described(scans.auditor, chosen, within)
+    scans = call.services.scans
+    found = await metrics.violation(scans.auditor, _source(call), call.path["id"], _window(call))
     samples = await payloads.samples(scans.store, found.sample_offsets, call.masks)
     return widened(Violation, found, samples=samples)
 

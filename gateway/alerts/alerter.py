@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from gateway.alerts import audited
 from gateway.alerts.conditions import Alert, Conditions, Ledger
 from gateway.config.model import Alerts, Channel, WebhookConfig
 from gateway.config.units import Duration
@@ -19,7 +20,6 @@ from gateway.delivery.http import Poster
 from gateway.events.times import format_time
 from gateway.logs import Throttle
 from gateway.quality.auditor import Auditor
-from gateway.store import audit
 from gateway.store.database import StorageError
 from gateway.store.objects import Objects
 
@@ -47,7 +47,8 @@ class Alerter:
         clock: Callable[[], int],
     ) -> None:
         self._objects, self._auditor, self._ledger, self._clock = objects, auditor, ledger, clock
-        self._config, self._state, self._conditions = Alerts(), _State(), Conditions(clock())
+        self._config, self._state, self._started = Alerts(), _State(), clock()
+        self._conditions = Conditions(self._started)
         self._retries: dict[str, tuple[int, float]] = {}  # by channel: failures, and when to go on
         self._throttle = Throttle()
 
@@ -71,21 +72,11 @@ class Alerter:
             await asyncio.sleep(self._config.every)
 
     async def check(self) -> None:
-        config, state, auditor = self._config, self._state, self._auditor
+        config, state, ledger = self._config, self._state, await self._ledger()
         before, now = msgspec.json.encode(state), self._clock()
-        kept, kinds, events = [], [], []
-        try:
-            await auditor.catch_up()
-            kinds = await auditor.db.run(
-                audit.kinds_seen_since, now - int(config.quiet_after * 1000)
-            )
-            events = await auditor.db.run(audit.events)
-        except StorageError:  # the disk's own alert matters most now
-            kept = [a for a in self.active if a.kind in ("new_violation", "silent_event")]
-        found = self._conditions.holding(
-            config, now, await self._ledger(), kinds, events, state.active
-        )
-        holding, at = {alert.id: alert for alert in (*found, *kept)}, format_time(now)
+        found = await self._audited(now, set(ledger["sources"]))
+        found += self._conditions.holding(config, now, ledger, state.active)
+        holding, at = {alert.id: alert for alert in found}, format_time(now)
         ended = [state.active.pop(id_) for id_ in list(state.active) if id_ not in holding]
         ended = [alert for alert in ended if alert.kind not in config.mute]
         started = [replace(a, since=at) for id_, a in holding.items() if id_ not in state.active]
@@ -101,6 +92,20 @@ class Alerter:
         if (after := msgspec.json.encode(state)) != before:
             with suppress(StorageError):
                 await self._objects.save({_KEY: after})
+
+    async def _audited(self, now: int, sources: set[str]) -> list[Alert]:
+        """The audit is made to save early only to confirm that an alert starts or ends."""
+        held = {alert.id: alert for alert in self.active if alert.kind in audited.KINDS}
+        about = (self._config, now, self._started, sources, held.keys())
+        try:
+            is_behind = self._auditor.behind
+            found = await self._auditor.db.run(audited.holding, *about)
+            if is_behind and {alert.id for alert in found} != held.keys():
+                await self._auditor.catch_up()
+                return await self._auditor.db.run(audited.holding, *about)
+        except StorageError:  # the disk's own alert matters most now
+            return list(held.values())
+        return found
 
     async def _flush(self, name: str, channel: Channel) -> None:
         unsent, (failures, due) = self._state.unsent[name], self._retries.get(name, (0, 0))

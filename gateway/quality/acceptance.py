@@ -13,14 +13,13 @@ from gateway.events.record import EVENT_TYPES, EventKey
 from gateway.fields.paths import EACH, FieldPath, format_path
 from gateway.plans.planned import Layout
 from gateway.quality import quota
-from gateway.quality.audit import in_order, type_names
 from gateway.quality.jury import Jury
 from gateway.quality.kinds import Kind, bounded_kinds
-from gateway.quality.metrics import display_name
 from gateway.quality.profiler import Profile, Profiler, Usage, chances
-from gateway.quality.scanner import Page, Progress, Scanner
+from gateway.quality.scanner import Page, Place, Progress, Scanner
 from gateway.quality.scope import Scope, Selection, time_or_none
 from gateway.quality.traits import latest_traits
+from gateway.quality.wording import display_name, in_order, type_names
 from gateway.validation import violations
 from gateway.validation.model import Plan
 from gateway.validation.settings import Settings
@@ -108,6 +107,12 @@ def accept(
         run.add(page)
         yield scanner.progress
     yield run.report(scanner.scope, scanner.warnings)
+
+
+def accept_stored(
+    place: Place, scope: Scope, plan: Plan, conditions: Conditions
+) -> Iterator[Progress | Report]:
+    return accept(scanner := Scanner(scope), scanner.log(place), plan, conditions)
 
 
 class _Run:

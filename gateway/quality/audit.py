@@ -1,17 +1,15 @@
 """The event audit: what a source really sends, set against its plan."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Literal
 
 from gateway.catalog.model import Shape
 from gateway.events.record import EventKey
 from gateway.events.times import format_time
 from gateway.fields.paths import FieldPath, format_path
-from gateway.plans.outline import ANY_TYPE
 from gateway.quality.auditor import Auditor
-from gateway.quality.metrics import display_name
 from gateway.quality.profiler import Expected
+from gateway.quality.wording import display_name, in_order, type_names
 from gateway.store import audit
 from gateway.store.audit import Seen, Sighting
 
@@ -40,16 +38,8 @@ class AuditedEvent(_Audited, frozen=True, kw_only=True):
     properties: list[AuditedProperty]
 
 
-def type_names(types: frozenset[str]) -> list[str]:
-    return ["any"] if types >= ANY_TYPE else sorted(types)
-
-
 def is_allowed(json_type: str, types: frozenset[str]) -> bool:
     return json_type in types or (json_type == "integer" and "number" in types)
-
-
-def in_order(paths: Iterable[FieldPath]) -> list[FieldPath]:
-    return sorted(paths, key=lambda path: [str(step or "") for step in path])
 
 
 def status_of(event: EventKey, expected: Expected, is_seen: bool) -> Status:

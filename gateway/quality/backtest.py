@@ -11,10 +11,10 @@ from gateway.fields.paths import format_path
 from gateway.quality import quota
 from gateway.quality.jury import Jury
 from gateway.quality.kinds import Kind, bounded_kinds
-from gateway.quality.metrics import display_name
 from gateway.quality.scanner import Page, Place, Progress, Scanner
 from gateway.quality.scope import Scope, time_or_none
 from gateway.quality.stored import UNKNOWN, client_of
+from gateway.quality.wording import display_name
 from gateway.store.audit import SAMPLES
 from gateway.validation.model import Plan
 from gateway.validation.settings import Settings

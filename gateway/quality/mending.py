@@ -17,8 +17,9 @@ from gateway.plans.editing import Change, edited_everywhere
 from gateway.quality.audit import Sightings, is_allowed
 from gateway.quality.inference import Describer, rule_of
 from gateway.quality.kinds import Kind
-from gateway.quality.metrics import display_name, kind_id
+from gateway.quality.metrics import kind_id
 from gateway.quality.profiler import Expected, Profile, Usage
+from gateway.quality.wording import display_name
 from gateway.store.audit import KindCounts
 from gateway.validation import violations
 from gateway.validation.dialect import CLOSERS, TYPES, types_of

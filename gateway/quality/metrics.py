@@ -1,21 +1,23 @@
 """Answers from audit.db about how many events came, and what broke."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Literal
 
 from gateway.catalog.model import Shape
-from gateway.events.record import EventKey
+from gateway.errors import Missing
 from gateway.events.times import format_time
 from gateway.fields.paths import format_path
 from gateway.quality.auditor import Auditor
 from gateway.quality.payloads import StoredEvent
-from gateway.quality.quota import OTHERS
 from gateway.quality.tally import id_of
+from gateway.quality.wording import display_name
 from gateway.store import audit
-from gateway.store.audit import DAY, HOUR, KindCounts, Window
+from gateway.store.audit import DAY, HOUR, KindCounts, Rank, Window
 
 Period = Literal["1d", "7d", "30d"]
 _BUCKETS = {"1d": (HOUR, 24), "7d": (DAY, 7), "30d": (DAY, 30)}
+_KIND_ID = re.compile("[0-9a-f]{16}")
 
 
 class Counts(Shape, frozen=True, kw_only=True):
@@ -49,6 +51,7 @@ class EventMetrics(Counts, frozen=True, kw_only=True):
 
 class Violation(Shape, frozen=True, kw_only=True):
     id: str
+    source: str
     event_type: str
     event: str
     type: str
@@ -68,11 +71,7 @@ def window(period: Period, now: int, plans: set[str] | None, version: int | None
     return Window(grain, now // grain - count + 1, audit.spelt(plans) if plans else None, version)
 
 
-def display_name(event: EventKey) -> str:
-    return "(other names)" if event == OTHERS else event[1]
-
-
-def kind_id(kind: KindCounts) -> str:
+def kind_id(kind: KindCounts | Rank) -> str:
     return f"{kind.id:016x}"
 
 
@@ -112,21 +111,37 @@ def event_view(row: audit.EventCounts) -> EventMetrics:
     )
 
 
-async def by_kind(auditor: Auditor, source: str, within: Window) -> list[KindCounts]:
-    """Commonest first."""
+async def ranks(auditor: Auditor, sources: list[str], within: Window, most: int = -1) -> list[Rank]:
+    """Kinds of violation, commonest first."""
     await auditor.catch_up()
-    return sorted(await auditor.db.run(audit.by_kind, source, within), key=lambda k: -k.events)
+    return await auditor.db.run(audit.ranks, sources, within, most)
 
 
-async def described(auditor: Auditor, kinds: list[KindCounts], within: Window) -> list[Violation]:
+async def by_kind(auditor: Auditor, source: str, within: Window) -> list[KindCounts]:
+    ids = [rank.id for rank in await ranks(auditor, [source], within)]
+    return await auditor.db.run(audit.by_kind, ids, within)
+
+
+async def violation(auditor: Auditor, source: str, id_: str, within: Window) -> Violation:
+    await auditor.catch_up()
+    ids = [int(id_, 16)] if _KIND_ID.fullmatch(id_) else []
+    for found in await described(auditor, ids, within):
+        if found.source == source:
+            return found
+    raise Missing(f'there is no violation "{id_[:100]}" in that period')
+
+
+async def described(auditor: Auditor, ids: list[int], within: Window) -> list[Violation]:
+    kinds = await auditor.db.run(audit.by_kind, ids, within)
     apps: defaultdict[int, Counter[str]] = defaultdict(Counter)
     sdks: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for id_, app, sdk, count in await auditor.db.run(audit.clients, [k.id for k in kinds], within):
+    for id_, app, sdk, count in await auditor.db.run(audit.clients, ids, within):
         apps[id_][app] += count
         sdks[id_][sdk] += count
     return [
         Violation(
             id=kind_id(kind),
+            source=kind.source,
             event_type=kind.event_type,
             event=display_name((kind.event_type, kind.event)),
             type=kind.type,

@@ -1,7 +1,6 @@
 """Starts scans, and makes plans from what traffic shows. Every face calls these."""
 
 import asyncio
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -20,13 +19,13 @@ from gateway.plans import presets
 from gateway.plans.diff import Change, diff_plans
 from gateway.plans.load import read_plan
 from gateway.quality import audit, mending, metrics
-from gateway.quality.acceptance import Conditions, Report, accept
+from gateway.quality.acceptance import Conditions, Report, accept_stored
 from gateway.quality.auditor import Auditor
 from gateway.quality.backtest import Backtest, Rules, backtest
 from gateway.quality.inference import Inferred, infer
 from gateway.quality.jobs import Job, Jobs, result_of
 from gateway.quality.report_files import Format, write_report
-from gateway.quality.scanner import Judged, Place, Progress, Scanner
+from gateway.quality.scanner import Judged, Place
 from gateway.quality.scope import Input, Scope, Selection
 from gateway.store.log import Log
 from gateway.validation.model import Plan
@@ -125,7 +124,7 @@ class Scans:
             place = self.place(given.source, plan)
 
         async def work(job: Job) -> Report:
-            return await result_of(job, stream(_accept, place, scope, plan, given))
+            return await result_of(job, stream(accept_stored, place, scope, plan, given))
 
         return await self.jobs.start("acceptance", actor, given, work, self.jobs.scanning)
 
@@ -224,12 +223,6 @@ class Scans:
 
 def _no_plan(source: str) -> Conflict:
     return Conflict(f'the source "{source}" has no plan; link one, or name one')
-
-
-def _accept(
-    place: Place, scope: Scope, plan: Plan, conditions: Conditions
-) -> Iterator[Progress | Report]:
-    return accept(scanner := Scanner(scope), scanner.log(place), plan, conditions)
 
 
 def _report_file(text: str, form: Format, job: Job) -> bytes:

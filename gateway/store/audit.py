@@ -85,6 +85,7 @@ _WITHIN = """
 _TOTALS = "sum(total), sum(validated), sum(violating), sum(dropped)"
 
 Rows = dict[str, list[tuple[Any, ...]]]  # by table
+BySource = dict[str, list[int]]  # ids
 Steps = tuple[str | None, ...]
 
 
@@ -104,6 +105,15 @@ class Seen(NamedTuple):
     first: int
     last: int
     steady: int
+
+
+class Reported(NamedTuple):
+    """One event, over several sources."""
+
+    type: str
+    name: str
+    ids: list[int]
+    last: int
 
 
 class Point(NamedTuple):
@@ -139,6 +149,16 @@ class KindCounts(NamedTuple):
     last: int
 
 
+class Rank(NamedTuple):
+    """As little of a kind as it takes to sort and filter them all."""
+
+    id: int
+    event_type: str
+    event: str
+    type: str
+    events: int
+
+
 class PathUse(NamedTuple):
     path: Steps
     events: list[int]
@@ -155,6 +175,10 @@ class Sighting(NamedTuple):
 _KIND = """
     kinds.id, source, events.type, name, kinds.type, json(path), message, kinds.first, json(samples)
 """
+_UNCOUNTED_KINDS = f"""
+    SELECT json_array({_KIND}, 0, kinds.last) AS row FROM kinds JOIN events ON events.id = event
+"""
+_EVENT = "json_array(id, source, type, name, planned, first, last, steady)"
 
 
 def load_cursor(db: sqlite3.Connection) -> int:
@@ -179,19 +203,53 @@ def expire(db: sqlite3.Connection, now: int) -> None:
 
 
 def events(db: sqlite3.Connection, source: str | None = None) -> list[Seen]:
+    query = f"SELECT {_EVENT} AS row FROM events"
+    if source is None:
+        return select(db, Seen, query)
+    return select(db, Seen, f"{query} WHERE source = ?", (source,))
+
+
+def events_by_id(db: sqlite3.Connection, ids: list[int]) -> list[Seen]:
+    query = f"SELECT {_EVENT} AS row FROM events WHERE id IN (SELECT value FROM json_each(?))"
+    return select(db, Seen, query, (str(ids),))
+
+
+def reported(db: sqlite3.Connection, sources: list[str]) -> list[Reported]:
     query = """
-        SELECT json_array(id, source, type, name, planned, first, last, steady) AS row
-        FROM events WHERE ?1 IS NULL OR source = ?1
+        SELECT json_array(type, name, json_group_array(id), max(last)) AS row FROM events
+        WHERE source IN (SELECT value FROM json_each(?)) GROUP BY type, name
     """
-    return select(db, Seen, query, (source,))
+    return select(db, Reported, query, (spelt(sources),))
+
+
+def stopped_events(db: sqlite3.Connection, before: int, run: int) -> BySource:
+    """Those that last came before a time, after a steady run of at least that length."""
+    query = """
+        SELECT json_array(source, json_group_array(id)) AS row FROM events
+        WHERE last < ? AND last - steady >= ? GROUP BY source
+    """
+    return dict(select(db, tuple[str, list[int]], query, (before, run)))
 
 
 def kinds_seen_since(db: sqlite3.Connection, time: int) -> list[KindCounts]:
-    query = f"""
-        SELECT json_array({_KIND}, 0, kinds.last) AS row
-        FROM kinds JOIN events ON events.id = event WHERE kinds.last >= ?
+    return select(db, KindCounts, f"{_UNCOUNTED_KINDS} WHERE kinds.last >= ?", (time,))
+
+
+def kinds_by_id(db: sqlite3.Connection, ids: list[int]) -> list[KindCounts]:
+    query = f"{_UNCOUNTED_KINDS} WHERE kinds.id IN (SELECT value FROM json_each(?))"
+    return select(db, KindCounts, query, (str(ids),))
+
+
+def new_kinds(db: sqlite3.Connection, time: int, known: list[int]) -> BySource:
+    """Of those seen since `time`, the ones that were not seen before it, or that are `known`."""
+    query = """
+        SELECT json_array(source, json_group_array(kinds.id)) AS row
+        FROM kinds CROSS JOIN events ON events.id = event
+        WHERE kinds.last >= ?1
+            AND (kinds.first > ?1 OR kinds.id IN (SELECT value FROM json_each(?2)))
+        GROUP BY source
     """
-    return select(db, KindCounts, query, (time,))
+    return dict(select(db, tuple[str, list[int]], query, (time, str(known))))
 
 
 def properties(db: sqlite3.Connection, ids: list[int], unplanned: bool = False) -> list[Sighting]:
@@ -236,14 +294,32 @@ def by_event(db: sqlite3.Connection, source: str, window: Window) -> list[EventC
     return select(db, EventCounts, query, window._asdict() | {"source": source})
 
 
-def by_kind(db: sqlite3.Connection, source: str, window: Window) -> list[KindCounts]:
+def ranks(db: sqlite3.Connection, sources: list[str], window: Window, most: int) -> list[Rank]:
+    """Commonest first. If `most` is negative, all of them."""
+    query = f"""
+        SELECT json_array(id, event_type, name, type, total) AS row FROM (
+            SELECT kinds.id, events.type AS event_type, name, kinds.type,
+                (SELECT sum(count) FROM kind_counts WHERE kind = kinds.id AND {_WITHIN}) AS total
+            FROM events JOIN kinds ON events.id = event
+            WHERE source IN (SELECT value FROM json_each(:sources))
+            ORDER BY total DESC LIMIT :most
+        ) WHERE total
+    """
+    found = select(db, Rank, query, window._asdict() | {"sources": spelt(sources), "most": most})
+    return sorted(found, key=lambda rank: -rank.events)  # SQLite promises no order for the rows
+
+
+def by_kind(db: sqlite3.Connection, ids: list[int], window: Window) -> list[KindCounts]:
+    """In the order of `ids`, without those that were not seen in the window."""
     query = f"""
         SELECT (
             SELECT json_array({_KIND}, sum(count), max(kind_counts.last))
             FROM kind_counts WHERE kind = kinds.id AND {_WITHIN} GROUP BY kind
-        ) AS row FROM events JOIN kinds ON events.id = event WHERE source = :source
+        ) AS row FROM kinds JOIN events ON events.id = event
+        WHERE kinds.id IN (SELECT value FROM json_each(:ids))
     """
-    return select(db, KindCounts, query, window._asdict() | {"source": source})
+    found = {k.id: k for k in select(db, KindCounts, query, window._asdict() | {"ids": str(ids)})}
+    return [found[id_] for id_ in ids if id_ in found]
 
 
 def clients(

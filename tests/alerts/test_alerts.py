@@ -1,14 +1,23 @@
 """Alerts start once, end once, and quote no values."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
+from gateway.alerts import audited
+from gateway.alerts.alerter import Alerter
 from gateway.alerts.conditions import Conditions
 from gateway.config.model import Alerts
-from gateway.store.audit import HOUR, KindCounts, Seen
+from gateway.store import audit
+from gateway.store.audit import HOUR, Seen
+from gateway.store.objects import Objects
 from tests.harness import track, until
+from tests.quality.test_auditor import SHOP as SOURCE
+from tests.quality.test_auditor import open_auditor, store_all
 from tests.quality.traffic import PLAN
+from tests.store.support import Clock
 
-DISK = {"used_bytes": 1, "limit_bytes": 100, "error": None, "sources_refused": []}
+DISK = {"used_bytes": 1, "limit_bytes": 100, "error": None, "shortage": None}
 SHOP = {"shop": {"accepted": 0, "dropped": 0, "violating": 0}}
 
 
@@ -79,33 +88,82 @@ async def test_a_failing_destination_alerts_once_across_a_restart(gateway, recei
     assert (await gateway.cli("alerts", "--test")).returncode == 0
 
 
-def holding(now, kinds=(), events=(), active=(), started=0, **disk):
+def holding(active=(), **disk):
     ledger = {"sources": SHOP, "destinations": {}, "disk": DISK | disk}
-    return Conditions(started).holding(
-        Alerts(), now, ledger, kinds, events, {a.id: a for a in active}
-    )
-
-
-def test_only_a_regular_event_is_missed():
-    regular = Seen(1, "shop", "track", "Regular", 1, 0, 30 * HOUR, 0)
-    bursty = Seen(2, "shop", "track", "Bursty", 1, 0, 30 * HOUR, 29 * HOUR)
-
-    assert not holding(31 * HOUR - 1, events=[regular, bursty])
-    (alert,) = holding(32 * HOUR, events=[regular, bursty])
-    assert 'no "Regular" since' in alert.text
-    assert not holding(32 * HOUR, events=[regular], started=32 * HOUR - 1)
+    return Conditions(0).holding(Alerts(), 0, ledger, {a.id: a for a in active})
 
 
 def test_the_disk_alerts_once_while_it_hovers():
-    assert not holding(0, used_bytes=74)
-    active = holding(0, used_bytes=76)
-    assert [a.id for a in holding(0, active=active, used_bytes=74)] == ["disk_filling"]
-    assert not holding(0, active=active, used_bytes=50)
+    assert not holding(used_bytes=74)
+    active = holding(used_bytes=76)
+    assert [a.id for a in holding(active, used_bytes=74)] == ["disk_filling"]
+    assert not holding(active, used_bytes=50)
+
+
+def test_a_store_that_refuses_events_says_why():
+    (alert,) = holding(shortage="the file system is nearly full")
+    assert alert.text == "the store is refusing events: the file system is nearly full"
+
+
+def from_audit(now, active=(), started=0, **rows):
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        db.executescript(audit.MIGRATIONS[0])
+        audit.add(db, rows, 0, HOUR)
+        return audited.holding(db, Alerts(), now, started, SHOP, {a.id for a in active})
+
+
+def test_only_a_regular_event_is_missed():
+    events = [
+        Seen(1, "shop", "track", "Regular", 1, 0, 30 * HOUR, 0),
+        Seen(2, "shop", "track", "Bursty", 1, 0, 30 * HOUR, 29 * HOUR),
+        Seen(3, "removed", "track", "Regular", 1, 0, 30 * HOUR, 0),
+    ]
+
+    assert not from_audit(31 * HOUR - 1, events=events)
+    (alert,) = from_audit(32 * HOUR, events=events)
+    assert 'shop has sent no "Regular" since' in alert.text
+    assert not from_audit(32 * HOUR, started=32 * HOUR - 1, events=events)
+    assert from_audit(32 * HOUR, [alert], started=32 * HOUR - 1, events=events) == [alert]
+
+
+def violations(ids, last=0):
+    kinds = [(n, 1, "T", "[]", f"fault {n}", 0, last, "[]") for n in ids]
+    return {"events": [Seen(1, "shop", "track", "E", 1, 0, 0, 0)], "kinds": kinds}
+
+
+def test_a_violation_alerts_from_when_it_is_new_until_it_is_quiet():
+    active, lasting = from_audit(1, **violations([255])), violations([255], last=2 * HOUR)
+
+    assert len(active) == 1 and from_audit(2 * HOUR, active, **lasting) == active
+    assert not from_audit(2 * HOUR, **lasting)
+    assert not from_audit(4 * HOUR, active, **lasting)
 
 
 def test_a_flood_of_new_kinds_is_a_few_alerts():
-    kinds = [KindCounts(n, "shop", "track", f"E{n}", "T", (), "", 0, [], 1, 0) for n in range(500)]
-    active = holding(1, kinds)
+    active = from_audit(1, **violations(range(500)))
 
     assert (len(active), active[-1].text) == (21, "shop has 480 more new violations")
-    assert {alert.id for alert in holding(2, kinds[5:], active=active)} < {a.id for a in active}
+    later = from_audit(2, active, **violations(range(5, 500)))
+    assert {alert.id for alert in later} < {alert.id for alert in active}
+
+
+async def test_the_audit_saves_early_only_when_an_alert_would_change(tmp_path):
+    async def ledger():
+        return {"sources": SHOP, "destinations": {}, "disk": DISK}
+
+    clock, objects = Clock(), Objects(tmp_path / "jobs.db")
+    async with objects.db, open_auditor(tmp_path, clock) as (store, auditor):
+        alerter = Alerter(objects, auditor, ledger, clock)
+        await store_all(store, SOURCE, [track()])
+        await auditor.catch_up()
+        await alerter.check()
+        (alert,) = alerter.active
+
+        clock.now += HOUR // 2
+        async with auditor.writing:  # so a check that asked for a save would never end
+            await store_all(store, SOURCE, [track()])
+            await asyncio.wait_for(alerter.check(), 10)
+            clock.now += HOUR // 2 + 1  # by what is saved, the violation has stopped
+        await alerter.check()
+
+        assert alerter.active == [alert]

@@ -80,6 +80,19 @@ async def test_a_violation_is_followed_to_its_payload_and_added_to_the_plan(api,
     assert await api.judged(track(AWKWARD)) == (2, [])
 
 
+async def test_unplanned_names_are_offered_however_many_other_violations_are_commoner(
+    api, gateway, visitor
+):
+    needs = "".join(f"      p{n}: {{type: string, required: true}}\n" for n in range(90))
+    events = "".join(f"  E{n}:\n    properties:\n{needs}" for n in range(12))
+    await api.upload(f"name: Shop\nevents:\n{events}", link=True)
+    await gateway.send(*(track(f"E{n % 12}") for n in range(24)), track("Rarely Sent"))
+    await visitor.sign_in()
+
+    assert (await api("GET /v2/sources/shop/violations"))["total"] > 1000
+    assert "Rarely Sent" in await visitor.get("/source/mend?source=shop&unplanned=on")
+
+
 async def test_a_plan_is_linked_and_stricter_settings_are_tried_before_they_are_saved(
     api, gateway, visitor
 ):

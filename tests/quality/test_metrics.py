@@ -53,6 +53,24 @@ async def test_every_count_equals_what_was_planted(gateway, admin):
         assert sent == [event["properties"] for event in own[:-6:-1]]
 
 
+async def test_a_violation_is_found_only_under_its_own_source_and_period(gateway, admin):
+    gateway.use_plan(PLAN)
+    gateway.config["sources"]["app"] = {"write_key": "app-key"}
+    await gateway.start()
+    await gateway.send(track())
+    (listed,) = (await admin(f"{SHOP}/violations"))["data"]
+
+    assert (await admin(f"{SHOP}/violations/{listed['id']}"))["source"] == "shop"
+    assert (await admin(f"{SHOP}/violations?version=9"))["total"] == 0
+    for path in (
+        f"app/violations/{listed['id']}",
+        f"shop/violations/{listed['id']}?version=9",
+        "shop/violations/ffffffffffffffff",
+        "shop/violations/none",
+    ):
+        assert (await gateway.admin("GET", f"/v2/sources/{path}")).status == 404
+
+
 async def test_counts_are_filtered_by_plan_and_by_the_version_that_judged(gateway, admin):
     gateway.use_plan(PLAN)
     await gateway.start()

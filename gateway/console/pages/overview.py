@@ -4,10 +4,12 @@ from typing import Any
 
 from aiohttp import web
 
+from gateway.admin.audit_routes import Within
 from gateway.console.flow import MOST_DESTINATIONS, flow_of
 from gateway.console.snippets import PLATFORMS, snippets
-from gateway.console.visit import Pages, Visit
+from gateway.console.visit import Pages, Visit, read_query
 from gateway.errors import missing
+from gateway.quality import metrics
 
 pages = Pages()
 
@@ -19,7 +21,7 @@ async def _overview(visit: Visit) -> web.Response:
     ledger = await visit.api("GET /v2/ledger")
     if not ledger["received"]:
         return _instructions(visit, ledger)
-    period = visit.get("period") or "1d"
+    period = read_query({"period": visit.get("period") or "1d"}, Within).period
     return visit.render(
         "overview/overview.html",
         ledger=ledger,
@@ -28,17 +30,15 @@ async def _overview(visit: Visit) -> web.Response:
         period=period,
         totals=await visit.api("GET /v2/metrics", query={"period": period}),
         alerts=await visit.api("GET /v2/alerts"),
-        problems=await _top_problems(visit, ledger, period),
+        problems=await _top_problems(visit, period),
     )
 
 
-async def _top_problems(visit: Visit, ledger: dict[str, Any], period: str) -> list[tuple[str, Any]]:
-    query, found = {"period": period, "pageSize": _TOP}, []
-    for name in visit.services.catalog.source_names:
-        if ledger["sources"].get(name, {}).get("violating") or ledger["dropped"]:
-            kinds = await visit.api("GET /v2/sources/{name}/violations", query=query, name=name)
-            found += [(name, kind) for kind in kinds.data]
-    return sorted(found, key=lambda pair: -pair[1].count)[:_TOP]
+async def _top_problems(visit: Visit, period: metrics.Period) -> list[metrics.Violation]:
+    auditor, catalog = visit.services.scans.auditor, visit.services.catalog
+    within = metrics.window(period, catalog.clock(), None, None)
+    ranks = await metrics.ranks(auditor, list(catalog.source_names), within, _TOP)
+    return await metrics.described(auditor, [rank.id for rank in ranks], within)
 
 
 @pages.page("/connect")

@@ -12,12 +12,14 @@ from gateway.console.rendering import url
 from gateway.console.source_frame import ask, expected, given, show
 from gateway.console.visit import Pages, Visit
 from gateway.errors import Invalid, Missing
+from gateway.quality import metrics
 from gateway.validation.settings import Settings
 from gateway.validation.violations import UNPLANNED_EVENT, UNPLANNED_PROPERTY
 
 pages = Pages()
 
 _UNPLANNED = (UNPLANNED_EVENT, UNPLANNED_PROPERTY)
+_MOST_AT_ONCE = 1000  # violations in one form
 
 
 def _revision(visit: Visit) -> int:
@@ -146,8 +148,9 @@ async def _confirm(visit: Visit) -> web.Response:
 async def _proposals(visit: Visit) -> web.Response:
     ids = visit.request.query.getall("id", [])
     if visit.get("unplanned"):
-        found = await ask(visit, "GET /violations", query={"period": "30d", "pageSize": 1000})
-        ids = [violation.id for violation in found.data if violation.type in _UNPLANNED]
+        within = metrics.window("30d", visit.services.catalog.clock(), None, None)
+        ranks = await metrics.ranks(visit.services.scans.auditor, [visit.get("source")], within)
+        ids = [metrics.kind_id(rank) for rank in ranks if rank.type in _UNPLANNED][:_MOST_AT_ONCE]
     body = {"violations": ids, "force": bool(visit.get("force"))}
     return await show(visit, "mend", mend=ids and await ask(visit, "POST /mend", body=body))
 
