@@ -20,6 +20,8 @@ from gateway.workers.child import Child
 from gateway.workers.door import Door
 
 _MOST_AUTO = 8  # more would only wait for the one owner
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # v2, and v1
 _WATCH_SECONDS = 0.05
 _WATCHES_PER_PING = 100
 _STEADY_SECONDS = 10  # a worker that has lived this long is replaced at once
@@ -31,9 +33,11 @@ def worker_count(workers: Workers) -> int:
         return int(workers)
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # a container's quota, if it has one
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # without a container's quota: no file, "max" or -1
+            quota, period = (int(n) for name in names for n in (_CGROUP / name).read_text().split())
+            if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
     return min(cores, _MOST_AUTO)
 
 

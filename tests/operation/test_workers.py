@@ -4,22 +4,28 @@ import asyncio
 import json
 import os
 import signal
+import sys
 from contextlib import suppress
 
 import aiohttp
 import psutil
 import pytest
 
+from gateway.workers import crew
+from tests import harness
 from tests.catalog.conftest import Admin
 from tests.harness import KEY, track, until
+from tests.operation.test_lifecycle import half_send
 
 PLAN = "name: Shop\nevents:\n  Order Completed:\n    properties: {order_id: %s}\n"
 
 
+def logged(gateway, event, key):
+    return [json.loads(line)[key] for line in gateway.log.splitlines() if event in line]
+
+
 def workers(gateway):
-    lines = [json.loads(line) for line in gateway.log.splitlines() if "a worker" in line]
-    ended = {line["pid"] for line in lines if line["event"] == "a worker ended"}
-    started = [line["pid"] for line in lines if line["event"] == "a worker started"]
+    started, ended = (logged(gateway, f"a worker {what}", "pid") for what in ("started", "ended"))
     return [psutil.Process(pid) for pid in started if pid not in ended]
 
 
@@ -117,6 +123,89 @@ async def test_killed_workers_are_replaced_and_none_outlives_the_owner(gateway, 
     processes[0].send_signal(signal.SIGSTOP)
     gateway.kill()
     await until(lambda: all(map(is_gone, processes)), "the workers to end")
+
+
+async def test_a_worker_that_keeps_dying_is_replaced_ever_more_slowly(gateway):
+    await gateway.start()
+
+    for started in (3, 4, 5):
+        workers(gateway)[-1].kill()
+        await until(lambda started=started: gateway.log.count("a worker started") == started)
+        assert await everywhere(gateway, track, "/v1/track") == [200] * 4
+
+    assert logged(gateway, "a worker ended", "wait") == [0, 0.25, 0.5]
+
+
+async def test_a_hung_worker_is_killed_and_others_serve_what_it_was_handed(gateway, monkeypatch):
+    impatient = (
+        "import signal; from gateway.cli import main; from gateway.workers import child;"
+        "signal.signal(signal.SIGUSR1, lambda *_: setattr(child, '_PATIENCE_SECONDS', 3)); main()"
+    )
+    monkeypatch.setattr(harness, "COMMAND", [sys.executable, "-c", impatient])
+    await gateway.start()
+    hung = workers(gateway)[0]
+
+    gateway.process.send_signal(signal.SIGUSR1)
+    hung.suspend()
+
+    assert await everywhere(gateway, track, "/v1/track") == [200] * 4
+    assert logged(gateway, "does not answer", "pid")[0] == hung.pid
+    assert (await gateway.ledger())["received"] == 4
+    await until(lambda: is_gone(hung) and gateway.log.count("a worker started") > 2)
+
+
+async def test_a_hung_worker_does_not_hold_up_the_exit(gateway):
+    gateway.config["shutdown_timeout"] = "100ms"
+    await gateway.start()
+    (hung := workers(gateway)[0]).suspend()
+
+    await gateway.stop()
+
+    await until(lambda: is_gone(hung))
+    assert "does not answer" not in gateway.log
+
+
+async def test_at_shutdown_a_request_is_stored_whole_or_told_to_retry(gateway):
+    gateway.config["shutdown_timeout"] = "4min"
+    await gateway.start()
+    (stalled, idle, _), (finished, writer, rest) = [await half_send(gateway) for _ in range(2)]
+    gateway.process.terminate()
+    await until(lambda: "shutting down" in gateway.log)
+
+    writer.write(rest)  # its worker may read this before it hears of the shutdown
+
+    refusal, reply = await stalled.readuntil(b"}"), await finished.readline()
+    idle.close()
+    writer.close()
+    assert refusal.startswith(b"HTTP/1.1 503") and b"Retry-After" in refusal
+    await until(lambda: gateway.process.poll() == 0)
+    gateway.config["workers"] = 1
+    await gateway.start()
+    ledger = await gateway.ledger()
+    assert ledger["received"] == ledger["accepted"] == {b"200": 1, b"503": 0}[reply.split()[1]]
+
+
+@pytest.mark.parametrize(
+    ("cores", "files", "count"),
+    [
+        (3, {}, 3),
+        (64, {}, 8),
+        (4, {"cpu.max": "max 100000"}, 4),
+        (4, {"cpu.max": "150000 100000"}, 2),
+        (4, {"cpu.max": "10000 100000"}, 1),
+        (2, {"cpu.max": "600000 100000"}, 2),
+        (4, {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        (4, {"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+    ],
+)
+def test_auto_is_the_usable_cores_within_a_quota(cores, files, count, monkeypatch, tmp_path):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(crew, "_CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
+
+    assert crew.worker_count("auto") == count
 
 
 async def test_a_full_disk_holds_every_worker_and_a_stop_loses_nothing(gateway, receiver):
