@@ -9,7 +9,8 @@ from gateway.quality import audit, live, metrics, payloads
 from gateway.quality.audit import AuditedEvent
 from gateway.quality.metrics import EventMetrics, Totals, Violation
 from gateway.quality.profiler import Expected
-from gateway.quality.scans import Mend, NewMend, Version
+from gateway.quality.scans import Mend, NewMend
+from gateway.quality.scope import Version
 from gateway.quality.wording import display_name
 from gateway.store.audit import Window
 
@@ -29,6 +30,8 @@ class _Events(Paging, frozen=True, kw_only=True):
     search: str = ""
 
     def finds(self, event: EventKey) -> bool:
+        if not (self.event or self.search):
+            return True
         name = display_name(event) or event[0]
         return self.event in ("", name) and self.search.casefold() in name.casefold()
 
@@ -90,9 +93,11 @@ async def _events(call: Call) -> Page[EventMetrics]:
 async def _violations(call: Call) -> Page[Violation]:
     auditor, within = call.services.scans.auditor, _window(call)
     ranks = await metrics.ranks(auditor, [_source(call)], within)
-    ids = [rank.id for rank in ranks if call.query.finds((rank.event_type, rank.event))]
-    shown: Page[Any] = page(ids, call.query)
-    return widened(Page, shown, data=await metrics.described(auditor, shown.data, within))
+    shown: Page[Any] = page(
+        [rank for rank in ranks if call.query.finds((rank.event_type, rank.event))], call.query
+    )
+    kinds = await metrics.counted(auditor, shown.data, within)
+    return widened(Page, shown, data=await metrics.described(auditor, kinds, within))
 
 
 @api.route(
@@ -104,8 +109,9 @@ async def _violations(call: Call) -> Page[Violation]:
     locks=False,
 )
 async def _violation(call: Call) -> Violation:
-    scans = call.services.scans
-    found = await metrics.violation(scans.auditor, _source(call), call.path["id"], _window(call))
+    scans, within = call.services.scans, _window(call)
+    kinds = await metrics.by_kind(scans.auditor, _source(call), within, [call.path["id"]])
+    (found,) = await metrics.described(scans.auditor, kinds, within)
     samples = await payloads.samples(scans.store, found.sample_offsets, call.masks)
     return widened(Violation, found, samples=samples)
 

@@ -8,9 +8,10 @@ from msgspec import Meta
 from gateway.admin.api import XLSX, Api, Call, File, Page, Paging, attachment, page
 from gateway.catalog import model
 from gateway.errors import Forbidden
+from gateway.quality.acceptance import NewAcceptance
 from gateway.quality.jobs import Job, Kind
 from gateway.quality.report_files import Format
-from gateway.quality.scans import NewAcceptance, NewBacktest, NewInference
+from gateway.quality.scans import NewBacktest, NewInference
 
 api = Api()
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from gateway.catalog.model import Shape
+from gateway.catalog.model import Name, Shape
 from gateway.errors import Invalid
 from gateway.events.record import EVENT_TYPES, EventKey
 from gateway.fields.paths import EACH, FieldPath, format_path
@@ -17,7 +17,7 @@ from gateway.quality.jury import Jury
 from gateway.quality.kinds import Kind, bounded_kinds
 from gateway.quality.profiler import Profile, Profiler, Usage, chances
 from gateway.quality.scanner import Page, Place, Progress, Scanner
-from gateway.quality.scope import Scope, Selection, time_or_none
+from gateway.quality.scope import Scope, Selection, Version, time_or_none
 from gateway.quality.traits import latest_traits
 from gateway.quality.wording import display_name, in_order, type_names
 from gateway.validation import violations
@@ -51,6 +51,12 @@ class Conditions(Selection, frozen=True, kw_only=True):
             raise Invalid('user data comes from identify calls alone; leave out "events"')
         scope = super().scope(source, now)
         return replace(scope, events=frozenset({"identify"})) if self.subject == "users" else scope
+
+
+class NewAcceptance(Conditions, frozen=True, kw_only=True):
+    source: Name
+    plan: Name | None = None  # by default, the source's
+    version: Version | None = None
 
 
 class Reason(Shape, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 from gateway.catalog.model import Shape
@@ -117,25 +118,28 @@ async def ranks(auditor: Auditor, sources: list[str], within: Window, most: int 
     return await auditor.db.run(audit.ranks, sources, within, most)
 
 
-async def by_kind(auditor: Auditor, source: str, within: Window) -> list[KindCounts]:
-    ids = [rank.id for rank in await ranks(auditor, [source], within)]
-    return await auditor.db.run(audit.by_kind, ids, within)
+async def counted(auditor: Auditor, some: list[Rank], within: Window) -> list[KindCounts]:
+    return await auditor.db.run(audit.by_kind, [rank.id for rank in some], within)
 
 
-async def violation(auditor: Auditor, source: str, id_: str, within: Window) -> Violation:
+async def by_kind(
+    auditor: Auditor, source: str, within: Window, ids: Sequence[str] = ()
+) -> list[KindCounts]:
+    """Those with these ids, or else all of the source's, commonest first."""
+    if not ids:
+        return await counted(auditor, await ranks(auditor, [source], within), within)
     await auditor.catch_up()
-    ids = [int(id_, 16)] if _KIND_ID.fullmatch(id_) else []
-    for found in await described(auditor, ids, within):
-        if found.source == source:
-            return found
-    raise Missing(f'there is no violation "{id_[:100]}" in that period')
+    numbers = [int(id_, 16) for id_ in dict.fromkeys(ids) if _KIND_ID.fullmatch(id_)]
+    found = [k for k in await auditor.db.run(audit.by_kind, numbers, within) if k.source == source]
+    if unknown := set(ids).difference(map(kind_id, found)):
+        raise Missing(f'"{source}" has no violation "{min(unknown)[:100]}" in that period')
+    return found
 
 
-async def described(auditor: Auditor, ids: list[int], within: Window) -> list[Violation]:
-    kinds = await auditor.db.run(audit.by_kind, ids, within)
+async def described(auditor: Auditor, kinds: list[KindCounts], within: Window) -> list[Violation]:
     apps: defaultdict[int, Counter[str]] = defaultdict(Counter)
     sdks: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for id_, app, sdk, count in await auditor.db.run(audit.clients, ids, within):
+    for id_, app, sdk, count in await auditor.db.run(audit.clients, [k.id for k in kinds], within):
         apps[id_][app] += count
         sdks[id_][sdk] += count
     return [

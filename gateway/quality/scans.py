@@ -19,26 +19,19 @@ from gateway.plans import presets
 from gateway.plans.diff import Change, diff_plans
 from gateway.plans.load import read_plan
 from gateway.quality import audit, mending, metrics
-from gateway.quality.acceptance import Conditions, Report, accept_stored
+from gateway.quality.acceptance import NewAcceptance, Report, accept_stored
 from gateway.quality.auditor import Auditor
 from gateway.quality.backtest import Backtest, Rules, backtest
 from gateway.quality.inference import Inferred, infer
 from gateway.quality.jobs import Job, Jobs, result_of
 from gateway.quality.report_files import Format, write_report
 from gateway.quality.scanner import Judged, Place
-from gateway.quality.scope import Input, Scope, Selection
+from gateway.quality.scope import Input, Scope, Selection, Version
 from gateway.store.log import Log
 from gateway.validation.model import Plan
 from gateway.validation.settings import Settings
 
 _NEWEST = 1_000_000  # events, where no range is given
-Version = Annotated[int, Meta(ge=0, le=2**62)]
-
-
-class NewAcceptance(Conditions, frozen=True, kw_only=True):
-    source: Name
-    plan: Name | None = None  # by default, the source's
-    version: Version | None = None
 
 
 class PlanFile(Input, frozen=True, kw_only=True):
@@ -193,10 +186,7 @@ class Scans:
         self, source: str, given: NewMend, old: Plan
     ) -> tuple[Plan, list[mending.Proposal]]:
         within = metrics.window(given.period, self.store.clock(), None, None)
-        kinds = {metrics.kind_id(k): k for k in await metrics.by_kind(self.auditor, source, within)}
-        if unknown := [id_ for id_ in given.violations if id_ not in kinds]:
-            raise Missing(f'"{source}" has no violation "{unknown[0][:100]}" in that period')
-        chosen = [kinds[id_] for id_ in dict.fromkeys(given.violations or kinds)]
+        chosen = await metrics.by_kind(self.auditor, source, within, given.violations)
         seen = await audit.seen_events(self.auditor, source)
         events = {(kind.event_type, kind.event) for kind in chosen} & seen.keys()
         found = await audit.sightings(self.auditor, [seen[event] for event in events])

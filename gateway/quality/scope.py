@@ -18,6 +18,8 @@ from gateway.store.scanning import FOREVER
 _LAST = 253_402_300_799_999  # of the year 9999
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
+Version = Annotated[int, Meta(ge=0, le=2**62)]
+
 
 class Input(Shape, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass

@@ -12,8 +12,8 @@ from gateway.errors import Conflict
 from gateway.fields.filters import Filter
 from gateway.offload import stream
 from gateway.quality.jobs import Job, follow
-from gateway.quality.scans import Scans, Version
-from gateway.quality.scope import Selection
+from gateway.quality.scans import Scans
+from gateway.quality.scope import Selection, Version
 from gateway.recovery.held import Ids, InQuarantine
 from gateway.recovery.rejudging import Passed, Replay, rejudge
 from gateway.store.blocks import Request, Route

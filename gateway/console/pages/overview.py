@@ -38,7 +38,7 @@ async def _top_problems(visit: Visit, period: metrics.Period) -> list[metrics.Vi
     auditor, catalog = visit.services.scans.auditor, visit.services.catalog
     within = metrics.window(period, catalog.clock(), None, None)
     ranks = await metrics.ranks(auditor, list(catalog.source_names), within, _TOP)
-    return await metrics.described(auditor, [rank.id for rank in ranks], within)
+    return await metrics.described(auditor, await metrics.counted(auditor, ranks, within), within)
 
 
 @pages.page("/connect")
