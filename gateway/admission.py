@@ -39,6 +39,7 @@ _label_of, _message_id_of = attrgetter("label"), attrgetter("messageId")
 _PADDING = 1 << 19
 _buffer = bytearray(_PADDING)  # so a process admits events on one thread only
 _CLOSERS = slice(-2, None)  # the braces that end an event and its context
+_LINE_FEED = ord("\n")
 _NO_PROFILE = Profile("", "", "", "", ())
 
 # Records, and what tells each from a duplicate; that is empty for one that is rejected.
@@ -118,11 +119,12 @@ class _Part(msgspec.Struct, gc=False):
                 except (KeyError, TypeError):
                     profile = source.profile(event)
                 user, message_id = event.userId, event.messageId
-                if not user:
+                if not user and user != 0:
                     user = event.anonymousId
                     anonymous.add(len(users))
                 if not (
                     type(event) is Envelope
+                    and type(user) is str
                     and user
                     and message_id
                     and user[0] in VISIBLE
@@ -214,14 +216,15 @@ class _Part(msgspec.Struct, gc=False):
         if not self.admission.writes:
             return Records(bytearray(), labels, "", notes), identities
         # One buffer serves every batch: an object for each line would cost a third more.
-        lines, start_at, noted, special = _buffer, _PADDING, {}, []
+        lines, start_at, contexts, special = _buffer, _PADDING, {}, []
         for index, event, profile in zip(count(), events, profiles):
-            if index in notes or type(event.context) is not Raw:
-                noted[index] = _line(event, profile, notes.get(index))
-                lines[len(lines) if index else _PADDING :] = noted[index]
-            else:
+            if type(event.context) is Raw and index not in notes:
                 encode_into(event, lines, start_at)
                 lines[_CLOSERS] = profile.ending
+            else:
+                if type(event.context) is Raw:
+                    contexts[index] = bytes(event.context)
+                _write_any(event, profile, notes.get(index), start_at)
             start_at = -1
             if profile.needs_note or type(event.integrations) is dict:
                 special.append(index)
@@ -230,7 +233,9 @@ class _Part(msgspec.Struct, gc=False):
         anonymous = [index - start for index in self.anonymous if start <= index < stop]
         users, ids = column(self.users[start:stop]), column(list(map(_message_id_of, events)))
         own = lines[_PADDING:] if events else bytearray()
-        return Records(own, labels, users, notes, anonymous, ids, self.times, [], noted), identities
+        return Records(
+            own, labels, users, notes, anonymous, ids, self.times, [], contexts
+        ), identities
 
     def _route(self, index: int, switches: Any, profile: Profile, notes: dict[int, Note]) -> None:
         """Note an accepted event that skips a destination, or that an earlier version judged."""
@@ -256,17 +261,19 @@ class _Part(msgspec.Struct, gc=False):
         self.profiles[index], self.users[index], self.identities[index] = _NO_PROFILE, "", ""
 
 
-def _line(event: Any, profile: Profile, note: Note | None) -> bytes:
+def _write_any(event: Any, profile: Profile, note: Note | None, start_at: int) -> None:
     """Any event's line, with its annotation if it gets one."""
-    outcome = note.outcome if note else ACCEPTED
+    outcome, violations = (note.outcome, note.violations) if note else (ACCEPTED, b"[]")
     if outcome == REJECTED:
-        return b"\n"
+        _buffer[len(_buffer) if start_at < 0 else start_at :] = b"\n"
+        return
     if outcome == ACCEPTED and profile.annotation:
-        violations = note.violations if note else b"[]"
         if type(event.context) is Raw:
-            keys = profile.ending.removesuffix(b"[]}}\n")
-            return b"".join((encode(event)[:-2], keys, violations, b"}}\n"))
+            encode_into(event, _buffer, start_at)
+            _buffer[_CLOSERS] = profile.ending.replace(b"[]}}\n", violations + b"}}\n")
+            return
         context = {} if event.context is UNSET or event.context is None else event.context
         if type(context) is dict:
             event.context = context | profile.annotation | {"violationErrors": Raw(violations)}
-    return encode(encodable(event)) + b"\n"
+    encode_into(encodable(event), _buffer, start_at)
+    _buffer.append(_LINE_FEED)

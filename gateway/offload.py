@@ -38,6 +38,7 @@ async def stream(
     )
     assert child.stdin and child.stdout
     try:
+        os.setpriority(os.PRIO_PROCESS, child.pid, 19)  # before its imports
         child.stdin.write(await asyncio.to_thread(pickle.dumps, (work, args, kwargs)))
         child.stdin.close()
         while True:
@@ -85,7 +86,6 @@ def _send(kind: str, value: object) -> None:
 
 
 def _serve() -> None:
-    os.nice(19)
     gc.set_threshold(200_000, 20, 100)
     work, args, kwargs = pickle.load(sys.stdin.buffer)
     try:

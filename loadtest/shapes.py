@@ -111,6 +111,8 @@ async def measure(case: Case, megabytes: float, core: int) -> dict[str, float]:
                 await drive(gateway.port, pool, 600, 0, most=len(pool))
                 await until(lambda: sink.count >= events * case.destinations, 120)
                 await asyncio.sleep(3)  # the longest that the index waits
+                async with gateway.admin() as admin:  # a query has the audit save
+                    await admin.get("/v2/sources/app-0/metrics", raise_for_status=True)
                 cpu, memory = gateway.cpu_seconds() - before, gateway.resident_mb()
     if sink.count != events * case.destinations:
         raise SystemExit(f"sent {events} to each of {case.destinations}; got {sink.count}")

@@ -29,7 +29,7 @@ class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     name: Text = UNSET
     category: Text = UNSET
     messageId: Text = UNSET
-    userId: Text = UNSET
+    userId: Text | int = UNSET  # `identify` makes text of a number
     anonymousId: Text = UNSET
     previousId: Text = UNSET
     groupId: Text = UNSET

@@ -91,7 +91,7 @@ class Intake:
         if not entrance.enabled:
             raise Refusal(404, "source_disabled", "source is disabled")
         if self._storage.holds(entrance.route.source):
-            raise Refusal(503, "disk_full", "the disk is full of events that wait for delivery")
+            raise Refusal(503, "disk_full", "the disk is full; send these again later")
         if seconds := self._limits.wait(entrance.route.source):
             raise rate_limited(seconds)
         return entrance

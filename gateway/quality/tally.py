@@ -3,19 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from gateway.events.record import DROPPED, EventKey, Note, event_key
+from gateway.events.record import DROPPED, EventKey, Note, Records, event_key
 from gateway.fields.paths import FieldPath
 from gateway.quality import quota
 from gateway.quality.kinds import Kind, bounded_kinds
 from gateway.quality.profiler import Expected, has_room
 from gateway.quality.sightings import Sightings
-from gateway.quality.stored import client_of, parts_of, sections
+from gateway.quality.stored import client_in, client_of, parts_of, sections
 from gateway.store.audit import DAY, HOUR, SAMPLES, Rows, spelt
 from gateway.store.blocks import Block, Request
 
@@ -25,6 +25,7 @@ _SIGHTING_MILLIS = 60_000
 _REPEATS_READ = 10  # in that time, of events with the same violations
 
 _Slot = tuple[int, str, int]  # an hour, a plan and its version
+_Sighting = tuple[EventKey, int, list[tuple[FieldPath, str]]]  # a time, with paths and their types
 
 
 def id_of(*parts: object) -> int:
@@ -67,6 +68,17 @@ class _Count:
     samples: list[int] = field(default_factory=list)
 
 
+@dataclass
+class _Lines:
+    """Most blocks are counted without splitting them."""
+
+    records: Records
+
+    @cached_property
+    def all(self) -> list[bytes]:
+        return self.records.payloads()
+
+
 class Tally:
     def __init__(self, source: str, quotas: Quotas) -> None:
         self._source, self.quotas = source, quotas
@@ -74,7 +86,7 @@ class Tally:
         self._events: dict[tuple[EventKey, _Slot], _Count] = {}
         self._kinds: dict[tuple[EventKey, Kind, _Slot], _Count] = {}
         self._clients: Counter[tuple[EventKey, Kind, _Slot, tuple[str, str]]] = Counter()
-        self._properties: dict[tuple[EventKey, FieldPath, str], _Count] = {}
+        self._properties: list[_Sighting] = []
         self._expected = Expected(None)
         self._stamp = ("", 0)
         # These start afresh each minute, which is how a property's last sighting moves on.
@@ -112,18 +124,15 @@ class Tally:
             stretch.labels.update(labels[start : (start := start + request.count)])
             if (request.plan, request.plan_version) != self._stamp:
                 doubtful.update(range(start - request.count, start))
-        is_quiet = not doubtful and self._quiet.issuperset(labels)
-        if notes or not is_quiet:
-            lines: Any = block.records.at_hand
-            if not (is_quiet and notes.keys() <= lines.keys()):
-                lines = block.records.payloads()
-            for index, note in notes.items():
-                if labels[index] and self._count_note(block, index, note, lines[index]):
-                    doubtful.add(index)
-            unread = doubtful if is_quiet else doubtful.union(self._sift(labels, lines))
-            for index in filter(labels.__getitem__, unread):
-                original = notes[index].original if index in notes else b""
-                self._read(labels[index], original or lines[index], at)
+        lines = _Lines(block.records)
+        for index, note in notes.items():
+            if labels[index] and self._count_note(block, index, note, lines):
+                doubtful.add(index)
+        if not self._quiet.issuperset(labels):
+            doubtful.update(self._sift(labels, lines.all))
+        for index in filter(labels.__getitem__, doubtful):
+            original = notes[index].original if index in notes else b""
+            self._read(labels[index], original or lines.all[index], at)
         if len(stretch.labels) + len(stretch.faults) > _MAX_LABELS:
             self._fold()
 
@@ -144,7 +153,7 @@ class Tally:
         stretch.last = max(stretch.last, request.at)
         return stretch
 
-    def _count_note(self, block: Block, index: int, note: Note, line: bytes) -> bool:
+    def _count_note(self, block: Block, index: int, note: Note, lines: _Lines) -> bool:
         """Returns whether the event is worth reading, even if all that is planned has been seen."""
         label, request = block.records.labels[index], block.request_of(index)
         stretch = self._stretch(request, request.plan_version)
@@ -152,7 +161,8 @@ class Tally:
             stretch.labels[label] -= 1
             (stretch := self._stretch(request, note.plan_version)).labels[label] += 1
         if note.violations:
-            client = client_of(note.original or line)
+            context = block.records.contexts.get(index)
+            client = client_in(context) if context else client_of(note.original or lines.all[index])
             key = (label, note.violations, note.outcome == DROPPED, client)
             stretch.faults[key].append(block.first + index)
         is_news = note.violations and not self._is_old_news(label, note.violations)
@@ -180,8 +190,8 @@ class Tally:
     def _read(self, label: str, line: bytes, at: int) -> None:
         sightings = self._by_label.get(label) or self._watch(label)
         [section] = sections([parts_of(line)], sightings.layout.section)
-        for path, kind in sightings.add(section):
-            _entry(self._properties, (self._event(label), path, kind), at, at)
+        if new := sightings.add(section, len(line)):
+            self._properties.append((self._event(label), at, new))
         if sightings.is_complete:
             self._quiet.add(label)
 
@@ -211,7 +221,7 @@ class Tally:
         counted = Counted(
             self._source, self._expected, self._events, self._kinds, self._clients, self._properties
         )
-        self._events, self._kinds, self._clients, self._properties = {}, {}, Counter(), {}
+        self._events, self._kinds, self._clients, self._properties = {}, {}, Counter(), []
         return counted
 
 
@@ -230,7 +240,7 @@ class Counted:
     events: dict[tuple[EventKey, _Slot], _Count]
     kinds: dict[tuple[EventKey, Kind, _Slot], _Count]
     clients: Counter[tuple[EventKey, Kind, _Slot, tuple[str, str]]]
-    properties: dict[tuple[EventKey, FieldPath, str], _Count]
+    properties: list[_Sighting]
 
     def add_to(self, rows: Rows) -> None:
         ids = {event: id_of(self.source, *event) for event, _ in self.events}
@@ -252,10 +262,11 @@ class Counted:
             rows["kind_counts"] += _by_grain(kinds[event, kind], slot, c.total, c.last)
         for (event, kind, slot, client), count in self.clients.items():
             rows["clients"] += _by_grain(kinds[event, kind], slot, *client, count)
-        for (event, path, json_type), c in self.properties.items():
-            planned = path in self.expected.layout(event).properties
-            row = (ids[event], spelt(path), json_type, planned, c.first, c.last)
-            rows["properties"].append(row)
+        for event, at, seen in self.properties:
+            planned = self.expected.layout(event).properties
+            rows["properties"] += [
+                (ids[event], spelt(path), kind, path in planned, at, at) for path, kind in seen
+            ]
 
 
 def _by_grain(id_: int, slot: _Slot, *values: Any) -> list[tuple[Any, ...]]:

@@ -33,6 +33,7 @@ _SECTIONS = ("properties", "traits")
 _SCALAR: Any = str | int | float | bool | None
 _SHALLOW: Any = _SCALAR | list[_SCALAR | dict[str, _SCALAR]] | dict[str, _SCALAR | list[_SCALAR]]
 
+_Reader = Callable[[Any], object]
 # A discriminator, its values, whether the case is for all other values, and the case's rule.
 _Case = tuple[str, list[Any], bool, Schema]
 
@@ -53,9 +54,9 @@ class Shortcut(msgspec.Struct, frozen=True, gc=False):
     is_exact: bool  # sealing narrowed nothing
 
 
-def message_type(root: Schema) -> Any:
-    """A type to which only decoded events that satisfy `root` convert, or None."""
-    return _build(_Builder(root, sealed=False), root)
+def message_shortcut(root: Schema) -> _Reader | None:
+    """For a decoded event. It raises `ValidationError` unless that satisfies `root`."""
+    return _reader(_Builder(root, sealed=False), root, lambda t: partial(msgspec.convert, type=t))
 
 
 def section_shortcut(root: Schema) -> Shortcut | None:
@@ -73,23 +74,24 @@ def section_shortcut(root: Schema) -> Shortcut | None:
     ):
         return None
     builder = _Builder(root, sealed=True)
-    if (shape := _build(builder, described[section])) is None:
+    decode = _reader(builder, described[section], lambda t: msgspec.json.Decoder(t).decode)
+    return None if decode is None else Shortcut(section, decode, builder.is_exact)
+
+
+def _reader(builder: "_Builder", schema: Any, for_type: Callable[[Any], _Reader]) -> _Reader | None:
+    if (shape := _build(builder, schema)) is None:
         return None
-    decode: Callable[[msgspec.Raw], object] = msgspec.json.Decoder(shape).decode
-    others = _Builder(root, sealed=True, other_cases=True)
-    if builder.has_other_cases and (shape := _build(others, described[section])):
-        decode = partial(_either, decode, msgspec.json.Decoder(shape).decode)
-    return Shortcut(section, decode, builder.is_exact)
+    # A tagged union has no place for "any other tag", so that takes a second type.
+    if builder.has_other_cases and (other := _build(builder.for_other_cases(), schema)):
+        return partial(_either, for_type(shape), for_type(other))
+    return for_type(shape)
 
 
-def _either(
-    first: Callable[..., object], second: Callable[..., object], raw: msgspec.Raw
-) -> object:
-    """A tagged union has no place for "any other tag"."""
+def _either(first: _Reader, second: _Reader, value: Any) -> object:
     try:
-        return first(raw)
+        return first(value)
     except msgspec.ValidationError:
-        return second(raw)
+        return second(value)
 
 
 def _build(builder: "_Builder", schema: Any) -> Any:
@@ -113,11 +115,14 @@ def _union(options: list[Any]) -> Any:
 
 class _Builder:
     def __init__(self, root: Schema, sealed: bool, other_cases: bool = False) -> None:
-        """With `other_cases`, variants take just the values that none of their cases names."""
         self._root, self._sealed, self._other_cases = root, sealed, other_cases
         self.has_other_cases = False
         self._parts = 0
         self.is_exact = True
+
+    def for_other_cases(self) -> "_Builder":
+        """Its variants take just the values that none of their cases names."""
+        return _Builder(self._root, self._sealed, other_cases=True)
 
     def build(self, schema: Any, depth: int) -> Any:
         self._parts += 1

@@ -5,14 +5,14 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, ValidationError, convert
+from msgspec import UNSET, ValidationError
 
 from gateway.events.codec import Event, decode
 from gateway.events.envelope import Envelope, as_event, decode_part, loosen
 from gateway.events.record import EVENT_TYPES
 from gateway.validation.authority import Authority
 from gateway.validation.model import Plan, Rule, Schema, newest, rules_by_event
-from gateway.validation.shortcut import Shortcut, message_type, section_shortcut
+from gateway.validation.shortcut import Shortcut, message_shortcut, section_shortcut
 from gateway.validation.violations import UNPLANNED_EVENT, Violation, clip
 
 # Given an event with its sections decoded, and whether its shortcut has been tried already.
@@ -33,15 +33,15 @@ class _CompiledRule:
         return section_shortcut(self._schema)
 
     @cached_property
-    def _message_type(self) -> Any:
-        return message_type(self._schema)
+    def _message_shortcut(self) -> Callable[[Event], object] | None:
+        return message_shortcut(self._schema)
 
     @cached_property
     def _authority(self) -> Authority:
         return Authority(self._schema)
 
     def compile(self) -> None:
-        _ = self.shortcut, self._message_type, self._authority
+        _ = self.shortcut, self._message_shortcut, self._authority
 
     def judge(self, event: Envelope, tried: bool) -> list[Violation]:
         if (shortcut := self.shortcut) is None:
@@ -51,9 +51,9 @@ class _CompiledRule:
         else:
             section = getattr(event, shortcut.section)
             message = {} if section is UNSET else {shortcut.section: section}
-        if not (tried and shortcut and shortcut.is_exact) and self._message_type is not None:
+        if not (tried and shortcut and shortcut.is_exact) and self._message_shortcut:
             try:
-                convert(message, self._message_type)
+                self._message_shortcut(message)
                 return []
             except ValidationError:
                 pass

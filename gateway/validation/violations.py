@@ -1,6 +1,7 @@
 """A breach of the plan, and its form in `context.violationErrors`."""
 
 from functools import lru_cache
+from operator import length_hint
 from typing import Final
 
 import msgspec
@@ -31,8 +32,8 @@ class Violation(msgspec.Struct, gc=False):
     def annotation(self) -> bytes:
         """As JSON, in RudderStack's shape."""
         # One bug in an app repeats in event after event. Keys from input may be too long to keep.
-        is_short = len(self.property) <= MAX_NAME and len(repr(self.path)) <= MAX_NAME
-        write = _annotation_again if is_short else _annotation
+        size = len(self.property) + sum(map(length_hint, self.path))
+        write = _annotation_again if size <= MAX_NAME else _annotation
         return write(self.type, self.message, self.path, self.schema_path, self.property)
 
 

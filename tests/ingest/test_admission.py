@@ -32,7 +32,7 @@ events = st.fixed_dictionaries(
     {
         "type": st.sampled_from(["track", "track", "identify", "page", "alias"]),
         "event": st.sampled_from(["Products Searched", "Other"]),
-        "userId": st.sampled_from(["u1", "é", "null", " "]),
+        "userId": st.sampled_from(["u1", "é", "null", " ", 0, 42, -(2**70)]),
         "messageId": st.just("m"),
     },
     optional={

@@ -30,18 +30,17 @@ def test_a_call_that_passes_the_sieve_shows_nothing_new(section):
     calls = [{"properties": near(section, random)} for _ in range(30)]
     for call in (call for call in calls if not authority.violations(call)):
         is_held_back = passes(sightings, call)
-        new = sightings.add(call["properties"])
+        new = sightings.add(call["properties"], 0)
         assert not is_held_back or all(
             kind == "integer" or str(path[0]).startswith("#") for path, kind in new
         )
-        for _ in range(40):
-            sightings.add(call["properties"])
+        sightings.add(call["properties"], 10**6)
 
 
 def test_a_busy_event_is_sieved_and_a_rare_property_still_shows():
     sightings = Sightings(layout_of("track", None), lambda _: True)
     for _ in range(20):
-        sightings.add({"legs": [{"to": "LIS"}], "tags": []})
+        sightings.add({"legs": [{"to": "LIS"}], "tags": []}, 1000)
 
     assert passes(sightings, {"properties": {"legs": [{"to": "OSL"}, {}]}})
     for rare in ({"legs": [{"to": None}]}, {"legs": [{"via": "OSL"}]}, {"tags": ["a"]}):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from gateway.events import codec
 from gateway.plans.load import load_plan, read_plan
 from gateway.validation.authority import Authority
-from gateway.validation.shortcut import message_type, section_shortcut
+from gateway.validation.shortcut import message_shortcut, section_shortcut
 from tests.harness import ROOT, strict_json
 from tests.validation.schemas import any_schemas, near, plan_schemas
 
@@ -78,11 +78,11 @@ def test_bytes_that_the_section_shortcut_accepts_are_valid_and_clean(section):
 
 @settings(max_examples=200)
 @given(plan_schemas() | any_schemas(2))
-def test_values_that_the_message_type_accepts_are_valid(schema):
-    shape, authority, random = message_type(schema), Authority(schema), Random(0)
-    for value in (near(schema, random) for _ in range(60 if shape else 0)):
+def test_values_that_the_message_shortcut_accepts_are_valid(schema):
+    shortcut, authority, random = message_shortcut(schema), Authority(schema), Random(0)
+    for value in (near(schema, random) for _ in range(60 if shortcut else 0)):
         with suppress(msgspec.ValidationError):
-            msgspec.convert(value, shape)
+            shortcut(value)
             assert authority.violations(value) == [], value
 
 
@@ -133,6 +133,6 @@ def test_every_case_of_a_variant_takes_the_shortcut(matches, text, is_taken):
 def test_a_number_too_large_for_msgspec_leaves_the_rule_to_the_authority(keyword):
     schema = {"properties": {"properties": {"properties": {"n": {keyword: 2**64}}}}}
     section_shortcut(schema)
-    message_type(schema)
+    message_shortcut(schema)
 
     assert Authority(schema).violations({"properties": {"n": 2**64}}) == []
