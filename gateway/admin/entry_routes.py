@@ -10,6 +10,7 @@ from gateway.admin.api import Api, Call, Page, Paging, Searching, page, widened
 from gateway.catalog import entries, model, schemas, trees
 from gateway.catalog.state import Catalog, Edit, Table
 from gateway.errors import check_revision
+from gateway.names import PlannedType
 
 api = Api()
 
@@ -42,7 +43,7 @@ class TypeView(CategoryView, frozen=True, kw_only=True):
 class Filters(Searching, frozen=True, kw_only=True):
     name: str | None = None  # exactly
     created_by: str | None = None
-    event_type: model.PlannedType | None = None
+    event_type: PlannedType | None = None
     category_id: str | None = None
     type: str = ""  # one of a property's types
 

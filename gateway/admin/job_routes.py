@@ -8,8 +8,9 @@ from msgspec import Meta
 from gateway.admin.api import XLSX, Api, Call, File, Page, Paging, attachment, page
 from gateway.catalog import model
 from gateway.errors import Forbidden
+from gateway.names import JobKind
 from gateway.quality.acceptance import NewAcceptance
-from gateway.quality.jobs import Job, Kind
+from gateway.quality.jobs import Job
 from gateway.quality.report_files import Format
 from gateway.quality.scans import NewBacktest, NewInference
 
@@ -17,7 +18,7 @@ api = Api()
 
 
 class OfKind(Paging, frozen=True, kw_only=True):
-    kind: Kind | None = None
+    kind: JobKind | None = None
     source: str = ""
 
 

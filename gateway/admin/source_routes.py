@@ -2,6 +2,7 @@
 
 from gateway.admin.api import Api, Call, Page, Paging, page
 from gateway.catalog import links, model, plans
+from gateway.names import PLANNED_TYPES
 from gateway.validation.settings import Policy, Settings
 
 api = Api()
@@ -28,7 +29,7 @@ def _view(call: Call, state: model.SourceState) -> SourceView:
         plan_name=head.name if head else None,
         plan_version=head.version if head else None,
         settings=state.settings,
-        policies={kind: state.settings.policy(kind) for kind in model.PLANNED_TYPES},
+        policies={kind: state.settings.policy(kind) for kind in PLANNED_TYPES},
     )
 
 

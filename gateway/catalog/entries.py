@@ -12,6 +12,7 @@ from gateway.catalog.plan_events import check_event_name, described
 from gateway.catalog.register import new_id, notes_of
 from gateway.catalog.state import Catalog, Edit, Table
 from gateway.errors import Conflict, Invalid
+from gateway.names import PlannedType
 from gateway.pacing import in_slices
 from gateway.plans.notes import ENTITY, PII, check_entity
 from gateway.validation.dialect import TYPES, is_open
@@ -30,7 +31,7 @@ class Words(model.Shape, frozen=True, kw_only=True):
 
 
 class EventInput(Words, frozen=True, kw_only=True):
-    event_type: model.PlannedType | None = None
+    event_type: PlannedType | None = None
     category_id: str | msgspec.UnsetType | None = msgspec.UNSET
 
 

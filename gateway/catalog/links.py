@@ -6,6 +6,7 @@ from gateway.catalog import model, plans
 from gateway.catalog.state import Catalog, Edit, Enforced
 from gateway.errors import check_revision, missing
 from gateway.events.times import format_time
+from gateway.names import PLANNED_TYPES
 from gateway.sources import Enforcement
 from gateway.validation.settings import Settings
 from gateway.validation.validator import Validator
@@ -50,7 +51,7 @@ def set_settings(edit: Edit, state: model.SourceState, settings: Settings) -> mo
         return state
     changes = tuple(
         f"{kind}: {key} is {getattr(new, key)}, was {getattr(old, key)}"
-        for kind in model.PLANNED_TYPES
+        for kind in PLANNED_TYPES
         for old, new in [(state.settings.policy(kind), settings.policy(kind))]
         for key in new.__struct_fields__
         if getattr(old, key) != getattr(new, key)

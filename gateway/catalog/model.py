@@ -1,6 +1,6 @@
 """What catalog.db holds. These are stored as JSON: new fields need defaults, and none may go."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -9,8 +9,6 @@ from gateway.config.trackers import Tracker
 from gateway.validation.model import Rule, Schema
 from gateway.validation.settings import Settings
 
-PlannedType = Literal["track", "identify", "page", "screen", "group"]
-PLANNED_TYPES = get_args(PlannedType)
 Role = Literal["viewer", "editor", "admin"]
 ROLES: tuple[Role, ...] = ("viewer", "editor", "admin")  # each can do what those before it can
 CONFIG = "config file"  # as the author of a change

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gateway.catalog import model, plans, schemas, trees
 from gateway.catalog.state import Catalog, Edit
 from gateway.errors import Invalid, Missing
+from gateway.names import PlannedType
 from gateway.pacing import in_slices
 from gateway.plans import presets, sections
 from gateway.validation.dialect import DEFINITIONS, is_open
@@ -19,7 +20,7 @@ class WithSchema(model.Shape, frozen=True, kw_only=True):
     """An event with a JSON Schema of the whole message. Words that are left out stay."""
 
     name: Annotated[str, Meta(max_length=256)] = ""
-    event_type: model.PlannedType = "track"
+    event_type: PlannedType = "track"
     rules: Schema
     description: model.Text | None = None
     category_id: str | None = None

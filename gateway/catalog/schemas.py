@@ -111,7 +111,7 @@ def without(schema: Any, path: list[str]) -> Any:
     name, *rest = path
     result = schema | {k: without(schema[k], path) for k in ("items", "then") if k in schema}
     if "allOf" in schema:
-        parts = (p for p in schema["allOf"] if rest or discriminator_of(p) != name)
+        parts = (p for p in schema["allOf"] if rest or not _depends_on(p, name))
         result["allOf"] = [without(part, path) for part in parts]
         if not result["allOf"]:
             del result["allOf"]
@@ -126,11 +126,11 @@ def without(schema: Any, path: list[str]) -> Any:
     return result
 
 
-def discriminator_of(part: Any) -> str | None:
+def _depends_on(part: Any, name: str) -> bool:
     match part:
-        case {"if": {"properties": {**tests}}, "then": dict()} if len(tests) == 1:
-            return str(next(iter(tests)))
-    return None
+        case {"if": {"properties": dict(tests)}, "then": dict()}:
+            return tests.keys() == {name}
+    return False
 
 
 def types_in(rule: Rule) -> Schema:

@@ -10,9 +10,9 @@ from gateway.catalog.register import notes_of
 from gateway.catalog.state import Catalog
 from gateway.documents.problems import choose_from
 from gateway.errors import Invalid
-from gateway.validation.authority import VARIANT
 from gateway.validation.dialect import CLOSERS, TYPES, find_problems, is_open, types_of
 from gateway.validation.model import Rule, Schema
+from gateway.validation.variants import read_case, write_case
 
 MAX_DEPTH = 30
 
@@ -127,7 +127,7 @@ def keeping(catalog: Catalog, old: Schema, new: Schema) -> Schema:
     ]
     parts = old.get("allOf", [])
     if variants_of(catalog, old) != variants_of(catalog, new):
-        parts = [*(part for part in parts if not is_variant(part)), *new.get("allOf", ())]
+        parts = [*(part for part in parts if not read_case(part)), *new.get("allOf", ())]
     for key, value in {
         "properties": members,
         "required": list(dict.fromkeys([*required, *wanted])),
@@ -191,19 +191,20 @@ def _cases(catalog: Catalog, variant: Variant, described: Schema, depth: int) ->
     if name not in described:
         raise Invalid(f'the discriminator "{name}" must be one of the properties beside it')
 
-    def part(test: Schema, members: Iterable[Member] | None) -> Schema:
-        then = to_object(catalog, members, True, None, depth + 1)
-        return {VARIANT: True, "if": {"properties": {name: test}, "required": [name]}, "then": then}
+    def then(members: Iterable[Member] | None) -> Schema:
+        return to_object(catalog, members, True, None, depth + 1)
 
     parts = [
         schemas.with_notes(
-            part({"enum": list(case.match)}, case.properties),
+            write_case(name, case.match, then(case.properties)),
             {"title": case.display_name, "description": case.description},
         )
         for case in variant.cases
     ]
-    matched = {"enum": [value for case in variant.cases for value in case.match]}
-    return [*parts, part({"not": matched}, variant.default)] if variant.default else parts
+    if variant.default:
+        matched = (value for case in variant.cases for value in case.match)
+        parts.append(write_case(name, matched, then(variant.default), is_default=True))
+    return parts
 
 
 def members_of(catalog: Catalog, schema: Schema) -> tuple[Member, ...]:
@@ -224,32 +225,24 @@ def members_of(catalog: Catalog, schema: Schema) -> tuple[Member, ...]:
 
 
 def variants_of(catalog: Catalog, schema: Schema) -> tuple[Variant, ...]:
-    if not (parts := list(filter(is_variant, schema.get("allOf", ())))):
+    if not (parts := [(p, case) for p in schema.get("allOf", ()) if (case := read_case(p))]):
         return ()
     ids = {member.name: member.id for member in members_of(catalog, schema)}
     cases: dict[str, list[Case]] = {}
     defaults: dict[str, tuple[Member, ...]] = {}
-    for part in parts:
-        [(name, test)], members = (
-            part["if"]["properties"].items(),
-            members_of(catalog, part["then"]),
-        )
-        if "not" in test:
+    for part, (name, values, is_default, then) in parts:
+        members = members_of(catalog, then)
+        if is_default:
             defaults[name] = members
         else:
             words = {
                 "display_name": part.get("title", ""),
                 "description": part.get("description", ""),
             }
-            match = tuple(test.get("enum", [test.get("const")]))
-            cases.setdefault(name, []).append(Case(match=match, properties=members, **words))
+            cases.setdefault(name, []).append(
+                Case(match=tuple(values), properties=members, **words)
+            )
     return tuple(
         Variant(discriminator=ids.get(name, ""), cases=tuple(listed), default=defaults.get(name))
         for name, listed in cases.items()
     )
-
-
-def is_variant(part: Any) -> bool:
-    name = schemas.discriminator_of(part)
-    test = None if name is None else part["if"]["properties"][name]
-    return isinstance(test, dict) and not test.keys().isdisjoint(("enum", "const", "not"))

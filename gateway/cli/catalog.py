@@ -8,7 +8,6 @@ import click
 
 from gateway.cli.catalog_names import CATALOG, NOUNS, add_members, find, label, rules_of, rules_text
 from gateway.cli.remote import (
-    EVENT_TYPES,
     Columns,
     Json,
     Remote,
@@ -18,6 +17,7 @@ from gateway.cli.remote import (
     remote_command,
     without_none,
 )
+from gateway.names import PLANNED_TYPES
 
 _TYPED: Columns = {"Type": lambda entry: entry["type"] or "any", "Rules": rules_text}
 _COLUMNS: dict[str, Columns] = {
@@ -80,8 +80,8 @@ def _check_options(kind: str, given: Json) -> None:
     for option, kinds in _ONLY_FOR.items():
         if given.get(option) not in (None, ()) and kind not in kinds:
             raise refusal(f"--{option.replace('_', '-')} is only for {', '.join(kinds)}")
-    if kind == "events" and given["type"] not in (None, *EVENT_TYPES):
-        raise refusal(f"an event's --type is one of {', '.join(EVENT_TYPES)}")
+    if kind == "events" and given["type"] not in (None, *PLANNED_TYPES):
+        raise refusal(f"an event's --type is one of {', '.join(PLANNED_TYPES)}")
 
 
 def _body(remote: Remote, kind: str, old: Json, given: Json) -> Json:

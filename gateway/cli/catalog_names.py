@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable
 
-from gateway.cli.remote import EVENT_TYPES, Json, Remote, address, refusal
+from gateway.cli.remote import Json, Remote, address, refusal
+from gateway.names import PLANNED_TYPES
 
 CATALOG = "/v2/catalog"
 NOUNS = {
@@ -36,7 +37,7 @@ def _named(remote: Remote, kind: str, name: str) -> list[Json]:
 def find(remote: Remote, kind: str, wanted: str) -> Json:
     """By name, by id, or for an event without a name by its type."""
     found = _named(remote, kind, wanted) if wanted else []
-    is_type = kind == "events" and wanted in EVENT_TYPES[1:]
+    is_type = kind == "events" and wanted in PLANNED_TYPES[1:]
     if not found and is_type:
         found = list(remote.pages(address(CATALOG, kind), eventType=wanted))
     if not found and wanted.startswith(_ID_PREFIXES[kind]):

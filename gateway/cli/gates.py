@@ -20,7 +20,6 @@ from gateway.cli.jobs import (
 )
 from gateway.cli.plan_files import open_plan, sheet_option
 from gateway.cli.remote import (
-    EVENT_TYPES,
     Json,
     Remote,
     address,
@@ -30,6 +29,7 @@ from gateway.cli.remote import (
     without_none,
 )
 from gateway.cli.sources import SOURCES, changed_settings
+from gateway.names import PLANNED_TYPES
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _version_option = click.option("--version", type=click.IntRange(0), help="That version of it.")
@@ -131,7 +131,7 @@ def _accept_file(
 @click.option(
     "--type",
     "kind",
-    type=click.Choice(EVENT_TYPES),
+    type=click.Choice(PLANNED_TYPES),
     help="The settings are only for this event type.",
 )
 @selection_options

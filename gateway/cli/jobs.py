@@ -10,12 +10,21 @@ import click
 
 from gateway.cli import reports
 from gateway.cli.common import UNUSABLE, print_json, progress_bar
-from gateway.cli.remote import Json, Remote, address, refusal, remote_command, say, time_of
+from gateway.cli.remote import (
+    Json,
+    Remote,
+    address,
+    refusal,
+    remote_command,
+    say,
+    time_of,
+    without_none,
+)
+from gateway.names import JOB_KINDS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 JOBS = "/v2/jobs"
-_KINDS = ("acceptance", "backtest", "inference", "replay", "retry", "discard", "resend", "erasure")
 
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -75,7 +84,7 @@ def as_gate() -> Iterator[None]:
 
 def run_job(remote: Remote, path: str, body: Json, doing: str) -> Json:
     """Starts a job and waits for it. Ctrl-C cancels it."""
-    job = remote.call("POST", path, {key: v for key, v in body.items() if v is not None})
+    job = remote.call("POST", path, without_none(body))
     own, seconds = address(JOBS, job["id"]), 0.2 if sys.stderr.isatty() else 20
     with progress_bar(doing) as advance:
         try:
@@ -107,7 +116,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 @remote_command("list")
-@click.option("--kind", type=click.Choice(_KINDS))
+@click.option("--kind", type=click.Choice(JOB_KINDS))
 @click.option("--source", metavar="NAME")
 def list_jobs(remote: Remote, kind: str | None, source: str | None) -> None:
     """List acceptance reports and other jobs, newest first.

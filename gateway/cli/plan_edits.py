@@ -9,7 +9,6 @@ from gateway.cli.catalog_names import add_members, find
 from gateway.cli.common import counted, exit_if_unusable, print_json
 from gateway.cli.plan_files import print_changes
 from gateway.cli.remote import (
-    EVENT_TYPES,
     PLANS,
     Json,
     Remote,
@@ -17,6 +16,7 @@ from gateway.cli.remote import (
     remote_command,
     say,
 )
+from gateway.names import PLANNED_TYPES
 
 
 class _Draft:
@@ -179,7 +179,7 @@ def set_event(
 
 def _identity(remote: Remote, event: str) -> Json:
     """An event that comes with a schema need not be in the catalog yet."""
-    if event in EVENT_TYPES[1:]:
+    if event in PLANNED_TYPES[1:]:
         return {"eventType": event}
     if event.startswith("ev_"):
         entries = remote.pages("/v2/catalog/events")

@@ -27,7 +27,6 @@ Json = dict[str, Any]
 Columns = Mapping[str, str | Callable[[Json], object]]  # by header: a key, or a function
 
 PLANS = "/v2/catalog/tracking-plans"
-EVENT_TYPES = ("track", "identify", "page", "screen", "group")
 
 _PAGE_SIZE = 1000
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")

@@ -6,7 +6,6 @@ import click
 
 from gateway.cli.common import print_json, print_table
 from gateway.cli.remote import (
-    EVENT_TYPES,
     Json,
     Remote,
     address,
@@ -16,6 +15,7 @@ from gateway.cli.remote import (
     say,
     time_of,
 )
+from gateway.names import PLANNED_TYPES
 
 SOURCES = "/v2/sources"
 
@@ -127,7 +127,7 @@ def links(remote: Remote, source: str) -> None:
 @remote_command("settings")
 @click.argument("source")
 @click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
-@click.option("--type", "kind", type=click.Choice(EVENT_TYPES), help="Only for this event type.")
+@click.option("--type", "kind", type=click.Choice(PLANNED_TYPES), help="Only for this event type.")
 def settings(remote: Remote, source: str, pairs: tuple[str, ...], kind: str | None) -> None:
     """Show or change what a source does with violations.
 
@@ -157,7 +157,7 @@ def settings(remote: Remote, source: str, pairs: tuple[str, ...], kind: str | No
         print_json(now)
         return
     keys = list(_SETTINGS)[1:]
-    shown = [kind] if kind else EVENT_TYPES
+    shown = [kind] if kind else PLANNED_TYPES
     rows = ([one, *(str(now["policies"][one][key]).lower() for key in keys)] for one in shown)
     print_table(("Type", *keys), rows)
     click.echo()
@@ -182,7 +182,7 @@ def _value(key: str, text: str) -> str | bool | None:
 def _spelt(block: Json, suffix: str = "") -> list[str]:
     own = [f"{key}={str(block[key]).lower()}{suffix}" for key in _SETTINGS if key in block]
     return own + [
-        s for kind in EVENT_TYPES if kind in block for s in _spelt(block[kind], f" ({kind})")
+        s for kind in PLANNED_TYPES if kind in block for s in _spelt(block[kind], f" ({kind})")
     ]
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from gateway.cli.common import print_json, print_table, progress_bar
-from gateway.cli.remote import EVENT_TYPES, Json, Remote, address, refusal, remote_command, say
+from gateway.cli.remote import Json, Remote, address, refusal, remote_command, say
+from gateway.names import PLANNED_TYPES
 
 _TRACKERS = "/v2/trackers"
 _POLL_SECONDS = 0.25
@@ -115,7 +116,7 @@ def _parsed(text: str) -> Json:
     "--type",
     "types",
     multiple=True,
-    type=click.Choice([*EVENT_TYPES, "alias"]),
+    type=click.Choice([*PLANNED_TYPES, "alias"]),
     help="Only this event type.",
 )
 @click.option(

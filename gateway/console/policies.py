@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from gateway.catalog.model import PLANNED_TYPES
 from gateway.errors import Invalid
+from gateway.names import PLANNED_TYPES
 from gateway.validation.settings import Policy, Settings
 
 Policies = Mapping[str, Policy]

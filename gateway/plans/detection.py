@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from typing import Any, Literal
 
-from gateway.plans.vendor import CALL_TYPES
+from gateway.names import PLANNED_TYPES
 
 # A comment or a code fence above JSON is a mistake in JSON, not the title of a sheet.
 _JSON = re.compile(rb'\s*+((//|/\*|```).*\n\s*+)*+(\{\s*("|\}|$)|\[\s*([\[\]{]|$))')
@@ -55,7 +55,7 @@ def format_of(value: Any) -> str:
             return _listed(value)
         case {"rules": dict()}:
             return "segment-legacy" if _is_segment(value) else "rudder-json"
-        case {"events": []} if set(value).isdisjoint(CALL_TYPES):  # those keys hold our own rules
+        case {"events": []} if set(value).isdisjoint(PLANNED_TYPES):  # those hold our own rules
             return "rudder-json"
         case {"events": [*entries]} | {"data": [*entries]}:
             events = _mappings(entries)

@@ -5,14 +5,14 @@ from typing import Any
 from gateway.documents.document import Document
 from gateway.documents.problems import Place
 from gateway.documents.shapes import read_shape
+from gateway.names import PLANNED_TYPES
 from gateway.plans import presets, sections
 from gateway.plans.native_properties import SchemaWriter
 from gateway.plans.native_shape import Event, PlanFile
-from gateway.validation.authority import VARIANT, Authority
+from gateway.validation.authority import Authority
 from gateway.validation.dialect import TYPES, find_problems
 from gateway.validation.model import Plan, Rule, Schema
-
-_SECTIONS = {"identify": "traits", "group": "traits", "page": "properties", "screen": "properties"}
+from gateway.validation.variants import VARIANT
 
 
 def read(document: Document, default_name: str) -> Plan:
@@ -21,7 +21,7 @@ def read(document: Document, default_name: str) -> Plan:
     file = read_shape(document, PlanFile)
     reader = _RuleReader(document, file)
     specs = [("track", name, spec) for name, spec in file.events.items()]
-    specs += [(kind, "", spec) for kind in _SECTIONS if (spec := getattr(file, kind))]
+    specs += [(kind, "", spec) for kind in PLANNED_TYPES[1:] if (spec := getattr(file, kind))]
     rules = [rule for entry in specs for rule in reader.versions(*entry)]
     name = file.name or default_name
     usual_exempt = presets.EVENTS if file.sdk_presets else ()
@@ -66,7 +66,7 @@ class _RuleReader:
             self._document.report(at, "it is only for identify", "remove it")
         if kind == "track" and spec.section:
             self._document.report((*place, "section"), "it is not for track events", "remove it")
-        section = spec.section or _SECTIONS.get(kind, "properties")
+        section = spec.section or sections.USUAL[kind]
         fields = self._fields(kind, name, spec, place, section)
         schema = self._whole(spec, "message", section, fields, place)
         either = kind == "identify" and spec.section is None and spec.message is None

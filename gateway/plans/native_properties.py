@@ -6,10 +6,11 @@ from gateway.documents.document import Document
 from gateway.documents.problems import Place, choose_from
 from gateway.plans.native_shape import Fields, Properties, Property, Variants
 from gateway.plans.notes import ENTITY, PII, check_entity
-from gateway.validation.authority import VARIANT, Authority
+from gateway.validation.authority import Authority
 from gateway.validation.dialect import TYPES, find_problems, types_of
 from gateway.validation.formats import INTEGER_FORMATS
 from gateway.validation.model import Schema
+from gateway.validation.variants import write_case
 
 _NUMBERS = ("number", "integer")
 # Our key: its JSON Schema keyword, and the types that it says something about.
@@ -232,13 +233,8 @@ class SchemaWriter:
             self._document.report((*place, "discriminator"), cause, fix)
         discriminator = base["properties"].get(name, {})
 
-        def case(test: Schema, properties: Properties, at: Place) -> Schema:
-            then = self.members(properties, (*at, "properties"), is_open)
-            return {
-                VARIANT: True,
-                "if": {"properties": {name: test}, "required": [name]},
-                "then": then,
-            }
+        def then(properties: Properties, at: Place) -> Schema:
+            return self.members(properties, (*at, "properties"), is_open)
 
         cases, matched = [], []
         for index, one in enumerate(spec.cases):
@@ -250,14 +246,13 @@ class SchemaWriter:
                     self._document.report((*at, "match"), f'"{name}" is never {value!r}', fix)
             if values:
                 matched += values
-                cases.append(case({"enum": values}, one.properties, at))
+                cases.append(write_case(name, values, then(one.properties, at)))
         if not cases:
             self._document.report((*place, "cases"), "no case matches anything", "add one")
             return [{}]
         if spec.default:
-            cases.append(
-                case({"not": {"enum": matched}}, spec.default.properties, (*place, "default"))
-            )
+            otherwise = then(spec.default.properties, (*place, "default"))
+            cases.append(write_case(name, matched, otherwise, is_default=True))
         return cases
 
 

@@ -19,9 +19,9 @@ from gateway.plans.native_shape import Property
 from gateway.plans.notes import ENTITY, PII
 from gateway.plans.outline import ANY_TYPE, SPELLING, Outliner
 from gateway.plans.sections import USUAL, fields_of
-from gateway.validation.authority import VARIANT
 from gateway.validation.dialect import CLOSERS, MAX_SUBSCHEMAS, is_note, is_open, resolve, types_of
 from gateway.validation.model import Rule, Schema
+from gateway.validation.variants import VARIANT, Case, read_case
 
 Spec = dict[str, Any]
 
@@ -118,20 +118,18 @@ class SpecWriter:
         spec: Spec = {} if here == inherited else {"allow_unplanned": here}
         if members := self._members(schema, here):
             spec["properties"] = members
-        cases = [part for part in schema.get("allOf", ()) if _case_of(part)]
-        if cases:
+        if cases := list(filter(None, map(_case_of, schema.get("allOf", ())))):
             spec["variants"] = self._variants(cases, here)
         if others := [part for part in schema.get("allOf", ()) if not _case_of(part)]:
             spec["schema"] = {"allOf": others} if others[1:] else others[0]
         return spec
 
-    def _variants(self, parts: list[Schema], here: bool) -> Spec:
-        spec: Spec = {"discriminator": "", "cases": []}
-        for part in parts:
-            [(spec["discriminator"], test)] = _case_of(part).items()
-            members = {"properties": self._members(part["then"], here)}
-            if "enum" in test:
-                spec["cases"].append({"match": test["enum"]} | members)
+    def _variants(self, cases: list[Case], here: bool) -> Spec:
+        spec: Spec = {"discriminator": cases[-1].discriminator, "cases": []}
+        for case in cases:
+            members = {"properties": self._members(case.then, here)}
+            if not case.is_default:
+                spec["cases"].append({"match": case.values} | members)
             else:
                 spec["default"] = members
         return spec
@@ -194,13 +192,9 @@ def _says(spec: Spec, schema: Schema, inherited: bool) -> bool:
     return not differences(Outliner(schema)(schema), Outliner(read)(read), ("",))
 
 
-def _case_of(part: Any) -> Schema:
-    """The test of the discriminator, by its name, if `part` is one of our variants."""
-    match part:
-        case {"if": {"properties": dict(tests)}, "then": dict()} if part.get(VARIANT):
-            if len(tests) == 1 and all(isinstance(test, dict) for test in tests.values()):
-                return tests
-    return {}
+def _case_of(part: Any) -> Case | None:
+    """A vendor's unmarked `if` reports violations in other words, so it stays as it is."""
+    return case if (case := read_case(part)) and part.get(VARIANT) else None
 
 
 def _envelope(schema: Any, keys: list[str], left: Schema, is_top: bool = True) -> Schema:

@@ -9,9 +9,9 @@ import msgspec
 from gateway.plans.rudder_files import Project, Spot
 from gateway.plans.rudder_shape import Default, Definition, Member, Variant
 from gateway.plans.vendor import Growth, Notes
-from gateway.validation.authority import VARIANT
 from gateway.validation.dialect import find_problems, types_of
 from gateway.validation.model import Schema
+from gateway.validation.variants import write_case
 from gateway.validation.violations import escape
 
 _CONSTRAINTS = {
@@ -95,23 +95,17 @@ class SchemaWriter:
             found = self._project.find("property", name, spot.at("discriminator"))
             name = found[0].name if found else name
 
-        def case(test: Schema, then: Schema) -> Schema:
-            condition = {"properties": {name: test}, "required": [name]}
-            return {"if": condition, "then": then, VARIANT: True}
-
         cases = []
         for index, one in enumerate(variant.cases):
             then = self._members(one.properties, spot.at("cases", index, "properties"))
             notes = {"title": one.display_name, "description": one.description}
-            cases.append(
-                case({"enum": list(one.match)}, then) | {k: v for k, v in notes.items() if v}
-            )
+            cases.append(write_case(name, one.match, then) | {k: v for k, v in notes.items() if v})
         default, at = variant.default, spot.at("default")
         if isinstance(default, Default):
             default, at = default.properties, at.at("properties")
         if default:
             matched = [value for one in variant.cases for value in one.match]
-            cases.append(case({"not": {"enum": matched}}, self._members(default, at)))
+            cases.append(write_case(name, matched, self._members(default, at), is_default=True))
         return cases
 
     def _definition(self, spec: Definition, spot: Spot, kind: str) -> Schema:

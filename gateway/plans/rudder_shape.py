@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import field
 
+from gateway.names import PlannedType
 from gateway.validation.model import Section
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class Named(msgspec.Struct, kw_only=True):
 
 
 class Event(Named, kw_only=True):
-    event_type: Literal["track", "identify", "page", "screen", "group"] = "track"
+    event_type: PlannedType = "track"
     category: str = ""
 
 

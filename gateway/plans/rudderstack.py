@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from gateway.documents.document import Document
 from gateway.documents.problems import Place, choose_from
+from gateway.names import PLANNED_TYPES
 from gateway.plans import vendor
-from gateway.plans.vendor import CALL_TYPES, Notes
+from gateway.plans.vendor import Notes
 from gateway.validation.model import Plan, Rule, Schema
 
 
@@ -31,14 +32,14 @@ def _entries(document: Document, notes: Notes) -> Iterator[tuple[Place, Any]]:
     for key, value in top["rules"].items():
         if key == "events" and isinstance(value, list):
             yield from ((("rules", key, index), entry) for index, entry in enumerate(value))
-        elif key in CALL_TYPES[1:]:
+        elif key in PLANNED_TYPES[1:]:
             yield ("rules", key), {"eventType": key, "rules": value}
         elif key == "events":
             document.report(("rules", key), "this is not a list", "list the events in [ ]")
         elif key == "global" and value:
             notes.add("the global rule", "left out, since RudderStack does not use it")
         elif value:
-            fix = choose_from(key, ("events", *CALL_TYPES[1:]))
+            fix = choose_from(key, ("events", *PLANNED_TYPES[1:]))
             document.report(("rules", key), f'"{key}" is not part of a RudderStack plan', fix)
 
 
@@ -56,8 +57,8 @@ def _rule(document: Document, place: Place, entry: Any, notes: Notes) -> Rule | 
         document.report(place, 'an event needs "rules"', fix)
         return None
     kind, name = str(entry.get("eventType") or "track"), entry.get("name") or ""
-    if kind.lower() not in (*CALL_TYPES, "alias"):
-        document.report(place, f'unknown eventType "{kind}"', choose_from(kind, CALL_TYPES))
+    if kind.lower() not in (*PLANNED_TYPES, "alias"):
+        document.report(place, f'unknown eventType "{kind}"', choose_from(kind, PLANNED_TYPES))
         return None
     kind = kind.lower()
     if not isinstance(name, str) or (kind == "track" and not name):

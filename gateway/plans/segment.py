@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from gateway.documents.document import Document
 from gateway.documents.problems import Place, choose_from
+from gateway.names import PLANNED_TYPES
 from gateway.plans import sections, vendor
 from gateway.plans.segment_schemas import bare, closed, is_trivial, merged
-from gateway.plans.vendor import CALL_TYPES, Notes
+from gateway.plans.vendor import Notes
 from gateway.validation.dialect import DEFINITIONS
 from gateway.validation.model import Plan, Rule, Schema
 
 _COMMON = "common"
-_KINDS = (*CALL_TYPES, _COMMON)
+_KINDS = (*PLANNED_TYPES, _COMMON)
 
 
 class _Entry(NamedTuple):
@@ -56,7 +57,7 @@ def read(document: Document, default_name: str, notes: Notes) -> Plan:
     if not is_trivial(common):
         rules = [replace(rule, schema=joined(rule, common)) for rule in rules]
         planned = {rule.type for rule in rules}
-        ruleless = [Rule(type=k, schema=common) for k in CALL_TYPES[1:] if k not in planned]
+        ruleless = [Rule(type=k, schema=common) for k in PLANNED_TYPES[1:] if k not in planned]
         notes.add("the common rule", "copied into every rule; unplanned events are not held to it")
     rules = [_closed(document, rule) for rule in rules]
     return vendor.plan_of(top, default_name, rules + ruleless)
@@ -76,12 +77,12 @@ def _legacy_entries(document: Document, notes: Notes) -> Iterator[_Entry]:
                 )
         elif key == "events":
             document.report(place, "this is not a list", "list the events in [ ]")
-        elif key == "global" or key in CALL_TYPES[1:]:
+        elif key == "global" or key in PLANNED_TYPES[1:]:
             yield _Entry(place, _COMMON if key == "global" else key, "", value)
         elif key in ("identify_traits", "group_traits"):
             notes.add(f'"{key}"', "left out; traits are read from the identify and group rules")
         else:
-            fix = choose_from(key, ("events", "global", *CALL_TYPES[1:]))
+            fix = choose_from(key, ("events", "global", *PLANNED_TYPES[1:]))
             document.report(place, f'"{key}" is not part of a Segment plan', fix)
 
 

@@ -10,8 +10,6 @@ from gateway.validation.dialect import MAX_DEPTH, find_problems
 from gateway.validation.model import Plan, Rule, Schema
 from gateway.validation.violations import pointer
 
-CALL_TYPES = ("track", "identify", "page", "screen", "group")
-
 _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 _OTHER_VALUE = ("items", "prefixItems", "additionalProperties", "contains")
 _NAMED = ("properties", "$defs", "definitions")

@@ -11,6 +11,7 @@ import msgspec
 from gateway.errors import Conflict, Refused, missing
 from gateway.events.times import format_time
 from gateway.logs import log
+from gateway.names import JobKind
 from gateway.offload import Crashed
 from gateway.quality.scanner import Progress
 from gateway.store.database import StorageError
@@ -20,9 +21,6 @@ from gateway.store.retention import Retention
 
 T = TypeVar("T")
 
-Kind = Literal[
-    "acceptance", "backtest", "inference", "replay", "retry", "discard", "resend", "erasure"
-]
 _MAX_WAITING = 20
 _KEPT = 500  # of each kind
 _SHARE = 0.05  # of the store's limit
@@ -30,7 +28,7 @@ _SHARE = 0.05  # of the store's limit
 
 class Job(msgspec.Struct, kw_only=True, rename="camel"):
     id: str
-    kind: Kind
+    kind: JobKind
     status: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
     created_by: str
     created_at: str
@@ -95,7 +93,7 @@ class Jobs:
 
     async def start(
         self,
-        kind: Kind,
+        kind: JobKind,
         actor: str,
         conditions: object,
         work: Callable[[Job], Awaitable[Any]],

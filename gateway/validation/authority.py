@@ -18,11 +18,8 @@ from gateway.validation.codegen import EACH_ITEM, EACH_KEY, Check, Matcher, gene
 from gateway.validation.dialect import is_number, resolve, types_of
 from gateway.validation.model import Schema
 from gateway.validation.patterns import SECONDS_PER_EVENT, Budget, compile_pattern
+from gateway.validation.variants import VARIANT
 from gateway.validation.violations import ADVANCED, OTHER, WRONG_TYPE, Path, Violation, escape
-
-# A note on an `if` that a plan's variant became. Its `then` is reported like any other part of
-# the rule: no summary is added, and its properties stay planned when it fails.
-VARIANT = "x-variant"
 
 _GENERAL = ("$ref", "const", "enum", "not", "anyOf", "oneOf", "allOf", "if")
 _BY_TYPE = {

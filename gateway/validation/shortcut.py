@@ -9,7 +9,7 @@ import operator
 import re
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -18,6 +18,7 @@ from gateway.validation import formats
 from gateway.validation.dialect import TYPES, is_note, resolve, types_of
 from gateway.validation.model import Schema
 from gateway.validation.patterns import compile_pattern
+from gateway.validation.variants import Case, read_case
 
 _BOUNDS = {"minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiveMaximum": "lt"}
 _INERT = {"$defs", "definitions", "nullable"}
@@ -207,8 +208,8 @@ class _Builder:
         """`if`/`then` cases on one discriminator, as a tagged union with a Struct per value."""
         cases = [_case(part) for part in schema["allOf"]]
         declared = schema.get("properties", {})
-        field = cases[0][0]
-        if any(case[0] != field for case in cases) or "additionalProperties" in schema:
+        field = cases[0].discriminator
+        if any(case.discriminator != field for case in cases) or "additionalProperties" in schema:
             raise _Inexpressible
         if not isinstance(base := declared.get(field), dict) or not _keywords(base) <= {
             "type",
@@ -217,7 +218,7 @@ class _Builder:
             raise _Inexpressible
         if "string" not in (types_of(base) or TYPES):
             raise _Inexpressible
-        named = base.get("enum") or [value for case in cases for value in case[1]]
+        named = base.get("enum") or [value for case in cases for value in case.values]
         tags = list(dict.fromkeys(tag for tag in named if isinstance(tag, str)))
         self.has_other_cases |= "enum" not in base
         if self._other_cases and "enum" not in base:
@@ -233,7 +234,7 @@ class _Builder:
 def _merged(schema: Schema, cases: list[_Case], tag: object) -> Schema:
     """`schema` with what the cases add when the discriminator has this value."""
     properties = dict(schema["properties"])
-    required = [*schema.get("required", ()), cases[0][0]]
+    required = [*schema.get("required", ()), cases[0].discriminator]
     for _, values, negated, then in cases:
         if (tag in values) != negated:
             added = then.get("properties", {})
@@ -247,20 +248,17 @@ def _merged(schema: Schema, cases: list[_Case], tag: object) -> Schema:
     return schema | {"properties": properties, "required": required}
 
 
-def _case(part: Any) -> _Case:
-    match part:
-        case {"if": {"properties": {**tests}, "required": [field]} as condition, "then": {**then}}:
-            test = tests.get(field)
-            if (
-                _keywords(part) == {"if", "then"}
-                and _keywords(condition) == {"properties", "required"}
-                and len(tests) == 1
-                and isinstance(test, dict)
-            ):
-                negated = _keywords(test) == {"not"}
-                test = test["not"] if negated else test
-                if isinstance(test, dict) and _keywords(test) in ({"enum"}, {"const"}):
-                    return field, test.get("enum", [test.get("const")]), negated, cast(Schema, then)
+def _case(part: Any) -> Case:
+    """A case that says nothing else."""
+    if case := read_case(part):
+        test = part["if"]["properties"][case.discriminator]
+        if (
+            _keywords(part) == {"if", "then"}
+            and _keywords(part["if"]) == {"properties", "required"}
+            and part["if"]["required"] == [case.discriminator]
+            and len(_keywords(test)) == len(_keywords(test.get("not", test))) == 1
+        ):
+            return case
     raise _Inexpressible
 
 

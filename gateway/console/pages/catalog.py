@@ -7,12 +7,12 @@ from aiohttp import web
 
 from gateway.admin.api import Paging, page
 from gateway.catalog import entries
-from gateway.catalog.model import PLANNED_TYPES
 from gateway.catalog.state import Table
 from gateway.console import catalog_forms as forms
 from gateway.console.rendering import url
 from gateway.console.visit import Pages, Visit, read_query
 from gateway.errors import Stale, missing
+from gateway.names import PLANNED_TYPES
 from gateway.validation.dialect import TYPES
 
 pages = Pages()
