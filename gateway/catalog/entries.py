@@ -186,12 +186,18 @@ async def save_property(
     for holder in catalog.types:
         if (schema := schemas.rewritten(holder.schema, change)) != holder.schema:
             _store(edit, catalog.types, holder, replace(holder, schema=schema), Words())
-    return new, await _spread(
-        edit,
-        old,
-        new,
-        lambda r: trees.with_needed_types(catalog, schemas.rewritten_rule(r, change), {}),
-    )
+
+    def change_rule(rule: Rule) -> Rule:
+        rule = schemas.rewritten_rule(rule, change)
+        return rule if old and own == old.definition else _completed(catalog, rule)
+
+    return new, await _spread(edit, old, new, change_rule)
+
+
+def _completed(catalog: Catalog, rule: Rule) -> Rule:
+    """For a rule of which more than its notes has changed."""
+    plans.check_rule(rule := trees.with_needed_types(catalog, rule, {}))
+    return rule
 
 
 def _marks(schema: Schema) -> Schema:
@@ -232,7 +238,7 @@ async def save_type(
     def change(rule: Rule) -> Rule:
         noted = {new.name: worded | _marks(schemas.types_in(rule)[new.name])}
         rule = schemas.with_types(rule, lambda types: types | noted if new.name in types else types)
-        return trees.with_needed_types(catalog, rule, {})
+        return _completed(catalog, rule)
 
     return new, await _spread(edit, old, new, change)
 

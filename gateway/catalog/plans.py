@@ -1,6 +1,7 @@
 """Plans and their versions. Every change goes through `publish`."""
 
 import asyncio
+import operator
 import time
 from collections.abc import Callable, Iterable
 
@@ -144,12 +145,9 @@ async def change_everywhere(edit: Edit, change: Callable[[Rule], Rule], summary:
     """Give every plan that `change` alters a new version, and name those plans."""
     altered = []
     for head in edit.catalog.plans:
-        rules, touched = [], False
-        async for rule in in_slices(edit.catalog.plan(head).rules):
-            if (new := change(rule)) is not rule:
-                check_rule(new)
-                touched = True
-            rules.append(new)
+        old = edit.catalog.plan(head).rules
+        rules = [change(rule) async for rule in in_slices(old)]
+        touched = any(map(operator.is_not, rules, old))
         if touched and await change_rules(edit, head, rules, summary) is not head:
             altered.append(head.name)
     return altered

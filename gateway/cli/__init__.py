@@ -1,5 +1,6 @@
 """The `gateway` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
+import gc
 import os
 
 import click
@@ -39,6 +40,7 @@ def main() -> None:
       gateway serve
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts idle threads for each core
+    gc.set_threshold(50_000, 20, 100)  # a large plan is many objects, and hardly any garbage
 
 
 for command in (

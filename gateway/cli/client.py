@@ -17,8 +17,6 @@ import click
 
 from gateway.admin import token
 from gateway.cli.common import UNUSABLE, printable
-from gateway.config.load import read_config
-from gateway.config.model import Config
 
 _URL_VARIABLE = "GATEWAY_ADMIN_URL"
 _READ_SECONDS = 30
@@ -93,6 +91,10 @@ def _address(config_path: Path) -> tuple[str, str]:
     url, secret = os.environ.get(_URL_VARIABLE), os.environ.get(token.VARIABLE, "").strip()
     if url and secret:
         return url, secret
+    # Slow to import.
+    from gateway.config.load import read_config
+    from gateway.config.model import Config
+
     config = read_config(config_path, os.environ)[0] if config_path.exists() else Config()
     try:
         secret = token.read_token(Path(config.data_dir), os.environ)

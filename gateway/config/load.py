@@ -26,7 +26,6 @@ from gateway.config.variables import expand
 from gateway.documents.document import Document, read_document
 from gateway.documents.problems import Place, Problem, Unusable, choose_from
 from gateway.documents.shapes import read_shape
-from gateway.plans.load import load_plan
 from gateway.validation.model import Plan
 
 MIN_DISK = 1_000_000
@@ -80,6 +79,8 @@ def load_setup(
     setup = Setup(replace(config, destinations=destinations, trackers=checked), {}, {})
     _load_named_files(setup, document, path)
     if plans is not None or document.problems:
+        from gateway.plans.load import load_plan  # slow, and commands that call a server need none
+
         for file in dict.fromkeys(setup.plan_files.values()):
             try:
                 ({} if plans is None else plans)[file] = load_plan(file)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+import msgspec
+
 from gateway.plans.notes import ENTITY, PII
 from gateway.plans.outline import ANY_TYPE, ANYTHING, Outline, children, spelt, variant_of
 from gateway.validation.dialect import TYPES
@@ -33,6 +35,7 @@ _WORDS = {
     ENTITY: "entity",
     PII: "personal data",
 }
+_canonical = msgspec.json.Encoder(order="sorted").encode
 _MAX_STEPS = 100_000  # definitions that share definitions can unfold without bound
 
 
@@ -105,6 +108,8 @@ class _Comparison:
         self._steps += 1
         if self._steps > _MAX_STEPS:
             raise TooIntricate
+        if _is_same(old.source, new.source):
+            return
         key = (old, new, at.inverted)
         if key in self._open and not at.around:  # a type that holds itself
             return
@@ -223,6 +228,8 @@ class _Comparison:
 
     def _opaque(self, old: Outline, new: Outline, at: _At) -> Iterator[Difference]:
         for keyword in _OPAQUE:
+            if keyword not in old.rules and keyword not in new.rules:
+                continue
             before, after = (dict(children(value)) for value in _both(old, new, keyword, None))
             if before.keys() != after.keys():
                 verb = "changed" if before and after else "added" if after else "removed"
@@ -234,6 +241,14 @@ class _Comparison:
                 inner = inner._replace(around=())
             for key, part in before.items():
                 yield from self.compare(part, after[key], inner)
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    """`==` takes true for 1, and the target of a reference may have changed."""
+    if old != new:
+        return False
+    text = _canonical(old)
+    return b'"$ref"' not in text and text == _canonical(new)
 
 
 def _both(old: Outline, new: Outline, keyword: str, default: Any) -> tuple[Any, Any]:

@@ -24,15 +24,12 @@ class _OneLine(dict[str, Any]):
     pass
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
 
-
-def _represent(dumper: yaml.SafeDumper, value: Any) -> yaml.Node:
+def _represent(dumper: _Dumper, value: Any) -> yaml.Node:
     if isinstance(value, str):
         style = None if _PLAIN.fullmatch(value) or value.startswith("$") else '"'
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)

@@ -184,7 +184,7 @@ class SchemaWriter:
                     schema, _NUMBERS if value in INTEGER_FORMATS else types, place, key
                 )
                 found[keyword] = value
-        for problem in find_problems(found):
+        for problem in find_problems(found) if found else ():
             keyword = str(problem.place[0])
             cause = problem.cause.replace(f'"{keyword}"', f'"{CONSTRAINT_KEYS[keyword]}"')
             self._document.report((*place, CONSTRAINT_KEYS[keyword]), cause, problem.fix)

@@ -44,7 +44,7 @@ class Outline:
         seen, waiting = {self}, [self]
         while waiting:
             yield (part := waiting.pop())
-            for keyword in IN_PLACE:
+            for keyword in filter(part.rules.__contains__, IN_PLACE):
                 for _, child in children(part.rules.get(keyword)):
                     if child not in seen:
                         seen.add(child)

@@ -36,7 +36,6 @@ _SHALLOW: Any = _SCALAR | list[_SCALAR | dict[str, _SCALAR]] | dict[str, _SCALAR
 
 _Reader = Callable[[Any], object]
 # A discriminator, its values, whether the case is for all other values, and the case's rule.
-_Case = tuple[str, list[Any], bool, Schema]
 
 
 class _Inexpressible(Exception):
@@ -231,7 +230,7 @@ class _Builder:
         return _union([self._struct(merged, depth, {}, **tagged) for merged, tagged in options])
 
 
-def _merged(schema: Schema, cases: list[_Case], tag: object) -> Schema:
+def _merged(schema: Schema, cases: list[Case], tag: object) -> Schema:
     """`schema` with what the cases add when the discriminator has this value."""
     properties = dict(schema["properties"])
     required = [*schema.get("required", ()), cases[0].discriminator]

@@ -23,9 +23,9 @@ events:
       code: {type: string, enum: ["1e3", "NO", "007"]}
       extras: {schema: {minProperties: 1}}
     other_versions:
-      - version: 1
-        properties:
-          miles: number
+    - version: 1
+      properties:
+        miles: number
 
   Ride Paid:
     properties:
@@ -33,9 +33,9 @@ events:
     variants:
       discriminator: method
       cases:
-        - match: [card]
-          properties:
-            network: string
+      - match: [card]
+        properties:
+          network: string
     message: {required: [userId]}
 
 identify:

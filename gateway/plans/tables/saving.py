@@ -2,11 +2,11 @@
 
 import csv
 import io
-from typing import Any, Literal
+from typing import Literal
 
 from gateway.plans import sections
 from gateway.plans.tables.export import MAX_CELL, Cells, plan_rows
-from gateway.plans.tables.grid import MAX_ROWS, letters
+from gateway.plans.tables.grid import MAX_ROWS
 from gateway.plans.tables.rows import BOUNDS, MARKS
 from gateway.plans.tables.spelling import quoted, unquoted
 from gateway.plans.tables.table import JSON_COLUMNS, heading_for
@@ -71,49 +71,28 @@ def _csv(lines: list[list[str]]) -> bytes:
 
 
 def _xlsx(keys: list[str], lines: list[list[str]]) -> bytes:
-    # Slow to import, and most processes never write a workbook.
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.styles import Font, NamedStyle, PatternFill
-    from openpyxl.worksheet.datavalidation import DataValidation
+    from xlsxwriter import Workbook  # slow to import, and most processes never write one
 
-    book = Workbook(write_only=True)
-    for name, bold, colour in (
-        ("Header", True, "C9D7EC"),
-        ("Event", True, "EEF2F8"),
-        ("Text", False, ""),
-    ):
-        style = NamedStyle(name, font=Font(name="Calibri", size=11, bold=bold), number_format="@")
-        if colour:
-            style.fill = PatternFill("solid", start_color=colour)
-        book.add_named_style(style)
-    tab: Any = book.create_sheet("Tracking plan")
-    tab.freeze_panes = "E2"
-    tab.auto_filter.ref = f"A1:{letters(len(keys) - 1)}{len(lines)}"
+    book = Workbook(file := io.BytesIO(), {"in_memory": True})
+    text, header, event = (
+        book.add_format({"num_format": "@"} | look)  # what is typed later stays text too
+        for look in ({}, *({"bold": True, "bg_color": c} for c in ("#C9D7EC", "#EEF2F8")))
+    )
+    tab = book.add_worksheet("Tracking plan")
+    tab.freeze_panes("E2")
+    tab.autofilter(0, 0, len(lines) - 1, len(keys) - 1)
     for index, key in enumerate(keys):
-        letter = letters(index)
         widest = max(len(line[index]) for line in lines)
-        tab.column_dimensions[letter].width = min(widest + 4, 40)
-        tab.column_dimensions[letter].number_format = "@"  # what is typed later stays text too
+        tab.set_column(index, index, min(widest + 4, 40), text)
         if key in _CHOICES:
-            choices = DataValidation(
-                type="list",
-                formula1=f'"{",".join(_CHOICES[key])}"',
-                allow_blank=True,
-                showErrorMessage=key != "type",  # a type may be several
-            )
-            choices.add(f"{letter}2:{letter}{MAX_ROWS}")
-            tab.data_validations.append(choices)
-
-    def cell(text: str, style: str) -> Any:
-        made = WriteOnlyCell(tab, text)
-        made.style = style
-        return made
-
+            choices = {"validate": "list", "source": list(_CHOICES[key])}
+            strictness = {"show_error": key != "type"}  # a type may be several
+            tab.data_validation(1, index, MAX_ROWS - 1, index, choices | strictness)
     name_at = keys.index("property")
     for number, line in enumerate(lines):
-        look = "Header" if not number else "Text" if line[name_at] else "Event"
-        tab.append([cell(text, look) if text else None for text in line])
-    file = io.BytesIO()
-    book.save(file)
+        look = header if not number else text if line[name_at] else event
+        for index, cell in enumerate(line):
+            if cell:
+                tab.write_string(number, index, cell, look)
+    book.close()
     return file.getvalue()

@@ -11,7 +11,8 @@ import msgspec
 
 Step = str | None  # a property's name, or None for each item of an array
 
-_CONVERTED = re.compile(r"""[=+\-@"'#]|[\d.,:/%$ eE+-]+$|(?i:true|false)$""")
+# XlsxWriter takes text that starts with <r> for markup.
+_CONVERTED = re.compile(r"""[=+\-@"'#]|<r>|[\d.,:/%$ eE+-]+$|(?i:true|false)$""")
 _EXCEL_ESCAPE = re.compile(r"x[0-9A-Fa-f]{4}_")
 _STEP = re.compile(r'\s*("(?:[^"\\]|\\.)*")\s*(?=\.|$)|([^.]*)')
 
