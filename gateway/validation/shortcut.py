@@ -35,7 +35,6 @@ _SCALAR: Any = str | int | float | bool | None
 _SHALLOW: Any = _SCALAR | list[_SCALAR | dict[str, _SCALAR]] | dict[str, _SCALAR | list[_SCALAR]]
 
 _Reader = Callable[[Any], object]
-# A discriminator, its values, whether the case is for all other values, and the case's rule.
 
 
 class _Inexpressible(Exception):
