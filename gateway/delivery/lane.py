@@ -129,17 +129,12 @@ class Lane:
         skipped.update(range(block.first, min(self._position, block.end)))
         if self._ahead:
             skipped |= self._ahead.intersection(whole.offsets)
-        inherited = [
-            pair for pair in self._inherited if pair[1].cursor > block.first or pair[1].ahead
-        ]
-        if inherited or lane.lanes > 1:
-            skipped.update(
-                offset
-                for offset, user in zip(whole.offsets, cells(whole.users), strict=True)
-                if not lane.carries(source, user)
-                or any(mark.covers(offset) and old.carries(source, user) for old, mark in inherited)
-            )
-        return whole.without(skipped)
+        for old, mark in self._inherited:
+            if (mark.cursor > block.first or mark.ahead) and old.source in ("", source):
+                offsets = map(block.first.__add__, old.positions_in(whole.users))
+                skipped.update(filter(mark.covers, offsets))
+        own = lane.positions_in(whole.users) if lane.lanes > 1 else range(whole.count)
+        return whole.only([n for n in own if block.first + n not in skipped] if skipped else own)
 
     def delivered(self, spans: list[Span]) -> None:
         self._settle(spans, "delivered")

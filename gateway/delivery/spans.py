@@ -1,7 +1,8 @@
 """Neighbouring events that delivery moves as one piece, until it has reason to part them."""
 
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 import msgspec
@@ -21,16 +22,14 @@ class Span(msgspec.Struct, gc=False):
     def offsets(self) -> range:
         return range(self.first, self.first + self.count)
 
-    def without(self, offsets: Collection[int]) -> list["Span"]:
-        """What is left, in as few pieces as can be. `offsets` are all within it."""
-        if not offsets:
+    def only(self, positions: Sequence[int]) -> list["Span"]:
+        """The events at these ascending positions, in as few pieces as can be."""
+        if len(positions) == self.count:
             return [self]
-        lines, users, pieces, start = split_lines(self.lines), cells(self.users), [], 0
-        for stop in [*sorted(offset - self.first for offset in offsets), len(lines)]:
-            if stop > start:
-                pieces.append(self._piece(lines, users, start, stop))
-            start = stop + 1
-        return pieces
+        lines, users, chosen = split_lines(self.lines), cells(self.users), set(positions)
+        starts = [position for position in positions if position - 1 not in chosen]
+        stops = [position + 1 for position in positions if position + 1 not in chosen]
+        return list(map(partial(self._piece, lines, users), starts, stops))
 
     def cut(self, events: int, size: int) -> list["Span"]:
         """In pieces that fit both limits, or that are one event."""

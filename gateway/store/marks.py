@@ -14,7 +14,12 @@ class LaneId(msgspec.Struct, frozen=True, array_like=True):
     lane: int = 0
 
     def carries(self, source: str, user: str) -> bool:
-        return self.source in ("", source) and crc32(user.encode()) % self.lanes == self.lane
+        return self.source in ("", source) and bool(self.positions_in(f"{user}\n"))
+
+    def positions_in(self, users: str) -> list[int]:
+        """Of the users in a column that it carries."""
+        lanes, lane, hashes = self.lanes, self.lane, map(crc32, users.encode().split(b"\n")[:-1])
+        return [position for position, value in enumerate(hashes) if value % lanes == lane]
 
 
 class Mark(msgspec.Struct, frozen=True, array_like=True):

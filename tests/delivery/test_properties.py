@@ -41,7 +41,7 @@ def test_cutting_a_span_keeps_every_event_and_both_limits(span, events, size):
 
 @given(spans, st.sets(st.integers(100, 120)))
 def test_a_span_without_some_offsets_keeps_all_the_others(span, offsets):
-    left = span.without(offsets.intersection(span.offsets))
+    left = span.only([n for n, offset in enumerate(span.offsets) if offset not in offsets])
 
     assert flat(left) == [event for event in flat([span]) if event[0] not in offsets]
 
