@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
@@ -23,7 +23,7 @@ from gateway.events.body import (
 from gateway.events.envelope import Envelope
 from gateway.events.record import Records, rejected
 from gateway.events.repair import Repairs, Steps
-from gateway.ingest.pool import Pool, Result
+from gateway.ingest.pool import Pool, Settle
 from gateway.ingest.replies import Refusal, cannot_store, overloaded, rate_limited, shutting_down
 from gateway.ingest.storage import Storage
 from gateway.sources import Enforcement, Source
@@ -96,13 +96,12 @@ class Intake:
             raise rate_limited(seconds)
         return entrance
 
-    def pool(
-        self, body: bytes, entrance: Entrance, call: Call, ip: str
-    ) -> Awaitable[Result] | None:
-        """A quicker way than `take`, if the body is one small event."""
+    def pool(self, body: bytes, entrance: Entrance, call: Call, ip: str, settle: Settle) -> bool:
+        """A quicker way than `take`, if the body is one small event. Returns whether it is."""
         if call.kind is None or len(body) > _SMALL_BYTES or self.closing:
-            return None
-        return entrance.pools[call.device_clock].add(body, call.kind, ip)
+            return False
+        entrance.pools[call.device_clock].add(body, call.kind, ip, settle)
+        return True
 
     async def _store_pooled(
         self, source: Source, route: Route, call: Call, events: list[Envelope], ips: list[str]

@@ -11,9 +11,10 @@ from http import HTTPStatus
 from typing import Any
 
 from aiohttp import HttpVersion11, StreamReader, web
+from aiohttp.helpers import set_result
 from aiohttp.http import HttpProcessingError, RawRequestMessage
 
-from gateway.ingest.replies import Refusal, Reply, cors_headers, shutting_down
+from gateway.ingest.replies import SUCCESS, Refusal, Reply, cors_headers, shutting_down
 from gateway.ingest.routes import Routes
 from gateway.logs import Throttle
 
@@ -43,48 +44,60 @@ class _Connection(web.RequestHandler):
     _manager: Listener | None
     _parser: Any
     _body: StreamReader | None = None  # the last one that had to be waited for
+    _peer = ""
+    _sleeper: asyncio.Future[None]  # what `_waiter` was, while a pool has the request
+    _outcome: bool | None = None  # of that, where the task is to answer: whether it was stored
+
+    def data_received(self, data: bytes) -> None:
+        """A lone event that came whole is pooled and answered without waking the task."""
+        waiter, self._waiter = self._waiter, None
+        super().data_received(data)
+        if waiter and self._messages and not waiter.done():
+            if self._pool():
+                self._sleeper = waiter  # without a `_waiter`, aiohttp takes it for busy
+                return
+            waiter.set_result(None)
+        self._waiter = waiter
+
+    def _pool(self) -> bool:
+        request, body = self._messages[0]
+        if not (isinstance(request, RawRequestMessage) and body.is_eof() and body.total_bytes):
+            return False
+        if request.should_close or self._upgraded or len(body._buffer) != 1 or not self._manager:
+            return False
+        return self._manager.routes.pool(request, body._buffer[0], self._peer, self._settle)
+
+    def _settle(self, is_stored: bool) -> None:
+        if is_stored and not self._force_close and self._keepalive and not self._paused:
+            self._reply(self._next()[0], SUCCESS, is_last=False)
+        else:
+            self._outcome = is_stored
+        self._waiter = self._sleeper
+        if self._messages:
+            set_result(self._waiter, None)
 
     async def start(self) -> None:
         try:
             if listener := self._manager:
+                self._peer = self.peername[0] if self.peername else ""
                 await self._serve(listener)
         finally:
             self.force_close()
 
     async def _serve(self, listener: Listener) -> None:
-        loop, routes, messages = self._loop, listener.routes, self._messages
-        peer = self.peername[0] if self.peername else ""
         while not self._force_close:
-            if not messages:
-                self._waiter = loop.create_future()
+            if not self._messages:
+                self._waiter = self._loop.create_future()
                 await self._waiter
                 self._waiter = None
-            request, body = messages.popleft()
-            if self._parser is not None:
-                self._parser.message_consumed()
-            if self._buffer_paused and len(messages) <= self._msg_queue_resume_size:
-                self._resume_reading_if_drained()
+            request, body = self._next()
             if not isinstance(request, RawRequestMessage):
                 refusal = Refusal(400, "invalid_http", "this is not a valid HTTP request")
-                self._write(_render(routes.refuse(refusal), None, "close"))
+                self._write(_render(listener.routes.refuse(refusal), None, "close"))
                 return
-            if not body.is_eof():
-                self._body = body
-                if request.headers.get("Expect", "").lower() == "100-continue":
-                    self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            try:
-                reply = await routes.answer(request, body, peer)
-            except Exception as error:
-                listener.throttle.warn("crash", "a request crashed", exc_info=error)
-                reply = routes.refuse(Refusal(500, "internal_error", "the gateway failed"))
+            reply = await self._answer(listener, request, body)
             last = request.should_close or self._upgraded or not (self._keepalive and body.is_eof())
-            connection = (
-                "close" if last else "" if request.version == HttpVersion11 else "keep-alive"
-            )
-            origin = request.headers.get("Origin")
-            small = len(reply.body) + len(origin or "") <= _MAX_CACHED_BYTES
-            text = (_render_again if small else _render)(reply, origin, connection)
-            self._write(text.removesuffix(reply.body) if request.method == "HEAD" else text)
+            self._reply(request, reply, last)
             if last:
                 if reply.status != 408:
                     await _linger(body)
@@ -92,9 +105,42 @@ class _Connection(web.RequestHandler):
             if self._paused:
                 with suppress(ConnectionError):
                     await self._drain_helper()
-            self._next_keepalive_close_time = closes = loop.time() + self._keepalive_timeout
-            if self._keepalive_handle is None:
-                self._keepalive_handle = loop.call_at(closes, self._process_keepalive)
+
+    def _next(self) -> tuple[Any, StreamReader]:
+        message = self._messages.popleft()
+        if self._parser is not None:
+            self._parser.message_consumed()
+        if self._buffer_paused and len(self._messages) <= self._msg_queue_resume_size:
+            self._resume_reading_if_drained()
+        return message
+
+    async def _answer(
+        self, listener: Listener, request: RawRequestMessage, body: StreamReader
+    ) -> Reply:
+        pooled, self._outcome = self._outcome, None
+        if pooled:
+            return SUCCESS
+        if not body.is_eof():
+            self._body = body
+            if request.headers.get("Expect", "").lower() == "100-continue":
+                self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        try:
+            return await listener.routes.answer(request, body, self._peer, pooled is None)
+        except Exception as error:
+            listener.throttle.warn("crash", "a request crashed", exc_info=error)
+            return listener.routes.refuse(Refusal(500, "internal_error", "the gateway failed"))
+
+    def _reply(self, request: RawRequestMessage, reply: Reply, is_last: bool) -> None:
+        connection = (
+            "close" if is_last else "" if request.version == HttpVersion11 else "keep-alive"
+        )
+        origin = request.headers.get("Origin")
+        small = len(reply.body) + len(origin or "") <= _MAX_CACHED_BYTES
+        text = (_render_again if small else _render)(reply, origin, connection)
+        self._write(text.removesuffix(reply.body) if request.method == "HEAD" else text)
+        self._next_keepalive_close_time = closes = self._loop.time() + self._keepalive_timeout
+        if self._keepalive_handle is None and not is_last:
+            self._keepalive_handle = self._loop.call_at(closes, self._process_keepalive)
 
     def _write(self, text: bytes) -> None:
         if self.transport is not None and not self.transport.is_closing():

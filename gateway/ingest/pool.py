@@ -1,7 +1,7 @@
 """Admits single events from many requests together, at nearly the cost of a batch."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from gateway.events import envelope
 from gateway.events.envelope import Envelope
@@ -10,9 +10,9 @@ from gateway.store.gathering import Gathering
 _GATHER_SECONDS = 0.002
 _MOST = 256
 
-# True: on disk. False: it could not be stored. None: not an ordinary event, so not taken.
-Result = bool | None
-_Entry = tuple[bytes, str, str, asyncio.Future[Result]]
+# Is told whether the event is on disk. If it is not, whatever the cause, its request tries alone.
+Settle = Callable[[bool], object]
+_Entry = tuple[bytes, str, str, Settle]
 
 
 class Pool:
@@ -24,39 +24,33 @@ class Pool:
         self._task: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
 
-    def add(self, body: bytes, kind: str, ip: str) -> asyncio.Future[Result]:
-        result = self._loop.create_future()
-        self._waiting.append((body, kind, ip, result))
+    def add(self, body: bytes, kind: str, ip: str, settle: Settle) -> None:
+        self._waiting.append((body, kind, ip, settle))
         if self._task is None:
             self._task = self._loop.create_task(self._drain())
-        return result
 
     async def _drain(self) -> None:
         try:
             while self._waiting:
                 await self._gathering.wait(self._waiting)
                 entries, self._waiting = self._waiting[:_MOST], self._waiting[_MOST:]
-                try:
-                    await self._take(entries)
-                finally:  # whatever went wrong, each request gets to try alone
-                    _settle(entries, None)
+                await self._take(entries)
         finally:
-            _settle(self._waiting, None)
-            self._waiting, self._task = [], None
+            left, self._waiting, self._task = self._waiting, [], None
+            for *_, settle in left:
+                settle(False)
 
     async def _take(self, entries: list[_Entry]) -> None:
-        events, taken = [], []
-        decoded = envelope.decode_each([entry[0] for entry in entries])
-        for event, entry in zip(decoded, entries, strict=True):
-            if event is not None:
-                event.type = entry[1]
-                events.append(event)
-                taken.append(entry)
-        if taken:
-            _settle(taken, await self._store(events, [entry[2] for entry in taken]))
-
-
-def _settle(entries: list[_Entry], result: Result) -> None:
-    for entry in entries:
-        if not entry[3].done():
-            entry[3].set_result(result)
+        decoded: Sequence[Envelope | None] = [None] * len(entries)
+        is_stored = False
+        try:
+            decoded, events, ips = envelope.decode_each([entry[0] for entry in entries]), [], []
+            for event, (_, kind, ip, _) in zip(decoded, entries, strict=True):
+                if event is not None:
+                    event.type = kind
+                    events.append(event)
+                    ips.append(ip)
+            is_stored = bool(events) and await self._store(events, ips)
+        finally:
+            for event, entry in zip(decoded, entries, strict=True):
+                entry[3](is_stored and event is not None)

@@ -1,9 +1,12 @@
 """The public listener's routes. None redirects: some SDKs would count that as delivered."""
 
+import asyncio
 from collections import defaultdict
+from functools import partial
 from importlib.metadata import version
 
 from aiohttp import StreamReader
+from aiohttp.helpers import set_result
 from aiohttp.http import RawRequestMessage
 from yarl import URL
 
@@ -14,6 +17,7 @@ from gateway.events.repair import Repairs
 from gateway.ingest import pixel, sdk_settings, thinkingdata
 from gateway.ingest.bodies import BodyReader, inflate
 from gateway.ingest.intake import Intake
+from gateway.ingest.pool import Settle
 from gateway.ingest.replies import (
     PIXEL,
     SUCCESS,
@@ -54,7 +58,22 @@ class Routes:
         self._bodies.timeout = setup.config.read_timeout
         self._thinkingdata.configure(setup.config)
 
-    async def answer(self, request: RawRequestMessage, stream: StreamReader, peer: str) -> Reply:
+    def pool(self, request: RawRequestMessage, body: bytes, peer: str, settle: Settle) -> bool:
+        """Whether this is an ordinary single event, now on its way. `answer` takes all else."""
+        headers, call = request.headers, _CALLS.get(request.path)
+        if call is None or request.method != "POST" or "Content-Encoding" in headers:
+            return False
+        key = basic_user(headers.get("Authorization", ""))
+        try:
+            entrance = self._intake.enter(key)
+        except Refusal:
+            return False
+        ip = self._proxies.client(peer, headers.getall("X-Forwarded-For", ()))
+        return self._intake.pool(body, entrance, call, ip, settle)
+
+    async def answer(
+        self, request: RawRequestMessage, stream: StreamReader, peer: str, may_pool: bool
+    ) -> Reply:
         path = request.path if request.path in _CALLS else request.url.path.rstrip("/")
         try:
             if request.method != "POST" or (call := _CALLS.get(path)) is None:
@@ -72,10 +91,12 @@ class Routes:
             if encoding := headers.get("Content-Encoding"):
                 body = inflate(body, encoding)
             ip = self._proxies.client(peer, headers.getall("X-Forwarded-For", ()))
-            pooled = entrance and self._intake.pool(body, entrance, call, ip)
-            if not pooled or (stored := await pooled) is None:
-                stored = await self._intake.take(body, entrance, call, ip, defaultdict(int))
-            if not stored:
+            if may_pool and entrance:
+                stored = asyncio.get_running_loop().create_future()
+                settle = partial(set_result, stored)
+                if self._intake.pool(body, entrance, call, ip, settle) and await stored:
+                    return SUCCESS
+            if not await self._intake.take(body, entrance, call, ip, defaultdict(int)):
                 raise cannot_store()
         except Refusal as refusal:
             reply = self.refuse(refusal)
