@@ -43,7 +43,7 @@ class Receiver:
     ) -> Reply:
         """Raises `Refusal`."""
         headers, intake = request.headers, self._intake
-        shipment = Shipment(await self._read(request, stream, path), headers.get("appid"))
+        shipment = await self._read(request, stream, path)
         shipment.debug = headers.get("debug") == "1"
         shipment.from_client = headers.get("client") == "1"
         repairs: Repairs = defaultdict(int)
@@ -64,15 +64,17 @@ class Receiver:
             return _bad(notes[0].why)
         return PIXEL if headers.get("Accept", "").startswith("image/") else _STORED
 
-    async def _read(self, request: RawRequestMessage, stream: StreamReader, path: str) -> bytes:
+    async def _read(self, request: RawRequestMessage, stream: StreamReader, path: str) -> Shipment:
         headers = request.headers
         if request.method != "POST" and (request.method, path) != ("GET", "/sync_js"):
             raise Refusal(405, "wrong_method", "send records here with POST")
         body = await self._bodies.read(stream, headers.get("Content-Length", ""))
         if not body:  # a browser's image or beacon has its form in the address
-            return request.path.partition("?")[2].encode(errors="surrogateescape")
+            query = request.path.partition("?")[2]
+            return Shipment(query.encode(errors="surrogateescape"), headers.get("appid"))
         encoding = headers.get("Content-Encoding") or headers.get("compress", "")
-        return body if encoding.lower() == "none" else inflate(body, encoding)
+        text = body if encoding.lower() == "none" else inflate(body, encoding)
+        return Shipment(text, headers.get("appid"), headers.get("Content-Type", ""))
 
     async def _keep_unusable(self, shipment: Shipment, error: BadBody, now: int) -> None:
         if error.too_large:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
 
 import msgspec
 from msgspec import Raw
@@ -13,11 +12,11 @@ from msgspec import Raw
 from gateway.events.body import BadBody, check_event_count, split_list
 from gateway.events.codec import DECODE_ERRORS
 from gateway.events.repair import Repairs, Steps, repair
+from gateway.events.thinkingdata.forms import read_form
 from gateway.events.times import format_time
 
 _APPID = re.compile(rb'"(?:appid|#app_id)"\s{0,9}:\s{0,9}"([ !#-~]{1,256})"')
 _ON = (b"1", b'"1"', b"true")
-_STEP_BYTES = 16 << 10
 _YEAR_10000 = 253_402_300_800_000
 
 
@@ -33,6 +32,7 @@ class Shipment:
 
     text: bytes  # the body, out of any form and base64 as far as that went
     appid: str | None  # of the request as a whole
+    content_type: str = ""
     records: dict[str | None, list[Raw | Stray]] = field(default_factory=dict)  # by appid
     debug: bool = False
     dry_run: bool = False
@@ -158,20 +158,10 @@ def _listed(value: Raw) -> list[Raw]:
 
 
 def _form(shipment: Shipment, *others: str) -> Steps[dict[str, bytes]]:
-    """Reads `appid`, `data` and `others`. `parse_qs` would hold the loop for seconds on 10 MiB."""
-    body, form = b"&%b&" % shipment.text, {}
-    for name in ("appid", "data", *others):
-        value = bytearray()
-        if (start := body.find(key := f"&{name}=".encode())) >= 0:
-            end = body.index(b"&", start := start + len(key))
-            while start < end:
-                stop = min(start + _STEP_BYTES, end)
-                if stop < end and (escape := body.find(b"%", stop - 2, stop)) >= 0:
-                    stop = escape
-                value += unquote_to_bytes(body[start:stop].replace(b"+", b" "))
-                start = stop
-                yield
-        form[name] = bytes(value)
-        yield
-    shipment.appid = form["appid"].decode(errors="replace") or shipment.appid
+    """Reads `appid`, `data` and `others`."""
+    form = dict.fromkeys(("appid", "data", *others), b"")
+    try:
+        yield from read_form(shipment.text, shipment.content_type, form)
+    finally:
+        shipment.appid = form["appid"].decode(errors="replace") or shipment.appid
     return form
