@@ -13,6 +13,13 @@ from gateway.store.ledger import FATES, OUTCOMES
 from gateway.store.log import Log
 
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+# These start at 0, since `rate()` misses a series' first value. A test holds them to the code.
+_REFUSALS = """
+    disk_full incomplete internal_error invalid_form invalid_gzip invalid_host invalid_http
+    invalid_json invalid_write_key missing_batch missing_write_key overloaded rate_limited
+    shutting_down source_disabled storage_failed timeout too_deep too_large too_many_events
+    undecodable unknown_route unsupported_encoding wrong_method
+"""
 
 
 class Metrics(Collector):
@@ -77,9 +84,8 @@ class Metrics(Collector):
             _column(destinations, "failed_attempts"),
             "destination",
         )
-        yield _counter(
-            "refused_requests", "Requests turned away whole.", _flat(ledger["refused"]), "reason"
-        )
+        refused = dict.fromkeys(_REFUSALS.split(), 0) | ledger["refused"]
+        yield _counter("refused_requests", "Requests turned away whole.", _flat(refused), "reason")
         yield _counter("repairs", "Values mended or flagged.", _flat(ledger["repairs"]), "kind")
         yield _counter(
             "removed_events",

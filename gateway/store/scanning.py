@@ -51,6 +51,11 @@ class Choice(msgspec.Struct, frozen=True):
     since: int = -FOREVER  # of when they were set aside
     until: int = FOREVER
 
+    @property
+    def rows(self) -> str:
+        """The table, for a FROM. Given ids, SQLite would rather search an index than take them."""
+        return f"{self.table} NOT INDEXED" if self.ids else self.table
+
     def where(self) -> tuple[str, list[Any]]:
         given = {column: value for column, value in self.columns.items() if value}
         tests = ["at >= ?", "at < ?", *(f"{column} = ?" for column in given)]
@@ -64,7 +69,7 @@ class Choice(msgspec.Struct, frozen=True):
 def count_held(db: sqlite3.Connection, choice: Choice) -> tuple[int, int]:
     """How many there are, and the last id."""
     where, values = choice.where()
-    query = f"SELECT count(*), coalesce(max(id), -1) FROM {choice.table} WHERE {where}"
+    query = f"SELECT count(*), coalesce(max(id), -1) FROM {choice.rows} WHERE {where}"
     count, last = db.execute(query, values).fetchone()
     return count, last
 
@@ -74,7 +79,7 @@ def tally_held(db: sqlite3.Connection, choice: Choice, columns: str) -> tuple[in
     where, values = choice.where()
     query = f"""
         SELECT json_array({columns}, count(*), max(at), sum(count(*)) OVER ()) AS row
-        FROM {choice.table} WHERE {where} GROUP BY {columns} ORDER BY count(*) DESC LIMIT 100
+        FROM {choice.rows} WHERE {where} GROUP BY {columns} ORDER BY count(*) DESC LIMIT 100
     """
     rows = select(db, list[Any], query, values)
     return rows[0][-1] if rows else 0, [row[:-1] for row in rows]

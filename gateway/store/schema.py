@@ -63,6 +63,7 @@ MIGRATIONS = (
         destination TEXT NOT NULL, source TEXT NOT NULL, event_offset INTEGER NOT NULL,
         reason TEXT NOT NULL, is_resend INTEGER NOT NULL, record BLOB NOT NULL
     );
+    CREATE INDEX dead_letters_by_kind ON dead_letters (destination, source, reason, at);
 
     -- Blocks that could not be decoded, kept for whoever wants to try harder.
     CREATE TABLE damaged (

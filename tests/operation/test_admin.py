@@ -1,8 +1,10 @@
 """What an operator sees: probes, the ledger, status, metrics and logs."""
 
 import json
+import re
 import stat
 import uuid
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -45,6 +47,18 @@ async def test_the_ledger_and_the_metrics_account_for_every_event(busy):
     assert metrics["gateway_destination_up", "hook"] == 0
     assert metrics["gateway_lag_seconds", "hook"] > 0
     assert metrics["gateway_commit_seconds_count",] > 0
+
+
+async def test_every_reason_for_a_refusal_has_a_series_before_it_occurs(busy):
+    package = Path(__file__).parents[2] / "gateway"
+    code = "".join(path.read_text() for path in package.rglob("*.py"))
+    reasons = set(re.findall(r'\b(?:Refusal\(\s*\d+,|BadBody\()\s*"(\w+)"', code))
+    reasons ^= {"not_ready", "undecodable"}  # a probe is not counted; a `Rejection` is passed on
+
+    name = "gateway_refused_requests_total"
+    series = {key[1]: value for key, value in (await samples(busy)).items() if key[0] == name}
+
+    assert series == dict.fromkeys(reasons, 0) | {"invalid_write_key": 1}
 
 
 async def test_a_failing_destination_leaves_the_gateway_healthy_and_ready(busy):
