@@ -131,6 +131,10 @@ class Upkeep:
 
         removed = 0
         for track in list(state.tracks.values()):
+            # Its sheets go before its postings, so a search of those may not find all it holds.
+            while track.deleted and track.id in state.tracks:
+                await self._db.run(index.drop, state, track)
+        for track in list(state.tracks.values()):
             below = sys.maxsize
             while below:
                 went, below = await self._db.run(step, track.id, below)

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections import Counter
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -22,11 +22,12 @@ from gateway.quality.scope import Input
 from gateway.recovery.traces import Traces, find_copies, find_traces
 from gateway.store import erasing, trimming
 from gateway.store.blocks import Packer
-from gateway.store.database import Database
+from gateway.store.database import Database, StorageError
 from gateway.store.scanning import Table
 
 _STEP_BLOCKS = 10
 _READER_SECONDS = 30
+_REWRITE_BYTES = 64 << 20  # commits wait while a file is rewritten
 
 
 class NewErasure(Input, frozen=True, kw_only=True):
@@ -87,13 +88,12 @@ class Eraser:
                     )
                     store.ledger.counts.update(more)
                     counts += more
-            await _scrub(self.indexer.db)
+            remarks = await scrub(self.indexer.db)
         naming = [other for other in jobs.all.values() if any(_names(other, u) for u in users)]
         for other in naming:
             await jobs.cancel(other.id)
         await jobs.forget(naming)
-        await _scrub(store.db)
-        await _scrub(jobs.db)
+        remarks += await scrub(store.db) + await scrub(jobs.db)
         events = counts.pop(("log", "", "erased"), 0)
         return Erased(
             verdict=f"erased {events:,} events",
@@ -104,7 +104,7 @@ class Eraser:
             entity_entries=entries,
             reports=len(naming),
             anonymous_ids=len(traces.users) - 1,
-            warnings=await self._warnings(traces),
+            warnings=await self._warnings(traces) + remarks,
         )
 
     async def _copies(self, table: Table, users: set[str]) -> list[int]:
@@ -117,6 +117,11 @@ class Eraser:
             warnings.append(
                 f"{traces.shared:,} of their anonymous ids were used by someone else too, so the"
                 " anonymous events of those stay"
+            )
+        if traces.signed_in:
+            warnings.append(
+                f"{traces.signed_in:,} events have this anonymous id beside a userId, and stay;"
+                " if that is the same person, erase the userId too"
             )
         if damaged := await db.run(erasing.count_damaged):
             warnings.append(f"{damaged:,} damaged blocks could not be searched")
@@ -133,8 +138,14 @@ def _names(job: Job, user: str) -> bool:
     return bool(re.search(rf"(?<![\w.-]){re.escape(id_[1:-1])}(?![\w.-])", text))
 
 
-async def _scrub(db: Database) -> None:
-    """Deleted rows linger in free pages and in the write-ahead file."""
+async def scrub(db: Database) -> list[str]:
+    """Deleted rows linger in pages and in the write-ahead file. Returns any warning."""
+    fix = f'stop the gateway and run "sqlite3 {db.path.name} VACUUM"'
+    warnings = [f"{db.path.name} was not rewritten, so scraps may stay in it; to be sure, {fix}"]
+    if (await db.run(trimming.measure))[0] <= _REWRITE_BYTES:
+        with suppress(StorageError):  # it takes room for a copy
+            await db.run(erasing.rewrite)
+            warnings = []
     while spare := (await db.run(trimming.measure))[1]:
         await db.run(trimming.shrink, spare)
     deadline = time.monotonic() + _READER_SECONDS
@@ -142,3 +153,4 @@ async def _scrub(db: Database) -> None:
         if time.monotonic() > deadline:
             raise Conflict(f"another program is reading {db.path.name}; stop it, and erase again")
         await asyncio.sleep(0.01)
+    return warnings

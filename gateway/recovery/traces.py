@@ -1,13 +1,16 @@
 """Finds where the store holds one person's events. It runs in a child process."""
 
+import base64
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import unquote_to_bytes
 
 import msgspec
 
+from gateway.events.codec import DECODE_ERRORS
 from gateway.events.columns import bounded, cells
 from gateway.events.identity import JUNK_IDS, is_blank
 from gateway.quality.scanner import Place, Progress
@@ -16,11 +19,13 @@ from gateway.store.scanning import Choice, LogFile, Reach, Table, count_held
 
 _FEW = 8  # ids that it is worth searching bytes for
 _PLAIN = re.compile(r"[\w.@:+= -]{1,100}", re.ASCII)  # what no encoder would escape
+_BASE64 = re.compile(rb"(?:[\w+/-]{4}){6,}+")
 
 
 class Traces(NamedTuple):
     users: set[str]  # the id, and the anonymous ids that are only theirs
     shared: int  # anonymous ids that someone else has used too
+    signed_in: int  # events that have the id for their anonymous one, and a userId that owns them
     blocks: list[int]
 
 
@@ -34,7 +39,10 @@ _decode_ids = msgspec.json.Decoder(_Ids).decode
 
 
 def _others_ids(line: bytes) -> set[str]:
-    ids = _decode_ids(line)
+    try:
+        ids = _decode_ids(line)
+    except DECODE_ERRORS:  # which must not end the search of its block
+        return set()
     texts = (str(id_) for id_ in (ids.anonymousId, ids.previousId) if type(id_) in (str, int))
     return {bounded(text) for text in texts if text not in JUNK_IDS and not is_blank(text)}
 
@@ -47,6 +55,7 @@ def find_traces(place: Place, user: str) -> Iterator[Progress | Traces]:
     blocks: dict[str, set[int]] = {}
     linked: set[str] = set()
     shared: set[str] = set()
+    signed_in = 0
 
     def look(ids: Collection[str], visit: Callable[[str, bool, bytes], None]) -> Iterator[Progress]:
         nonlocal done
@@ -67,8 +76,13 @@ def find_traces(place: Place, user: str) -> Iterator[Progress | Traces]:
                 yield Progress(done, total)
 
     def link(owner: str, is_anonymous: bool, line: bytes) -> None:
-        if owner == user and not is_anonymous:
+        nonlocal signed_in
+        if is_anonymous:
+            return
+        if owner == user:
             linked.update(_others_ids(line) - {user})
+        else:
+            signed_in += user in _others_ids(line)
 
     def share(owner: str, is_anonymous: bool, line: bytes) -> None:
         if owner != user and not is_anonymous:
@@ -78,9 +92,8 @@ def find_traces(place: Place, user: str) -> Iterator[Progress | Traces]:
     if linked:
         yield from look(linked, share)
     users = {user} | linked - shared
-    yield Traces(
-        users, len(shared), sorted({last for id_ in users for last in blocks.get(id_, ())})
-    )
+    lasts = sorted({last for id_ in users for last in blocks.get(id_, ())})
+    yield Traces(users, len(shared), signed_in, lasts)
 
 
 def find_copies(place: Place, table: Table, users: set[str]) -> Iterator[list[int]]:
@@ -96,5 +109,14 @@ def find_copies(place: Place, table: Table, users: set[str]) -> Iterator[list[in
         yield [
             row.id
             for row in rows
-            if row.copy.user in users or (row.copy.note and names.search(row.copy.note.original))
+            if row.copy.user in users
+            or (row.copy.note and any(map(names.search, _readings(row.copy.note.original))))
         ]
+
+
+def _readings(body: bytes) -> Iterator[bytes]:
+    """A form that could not be read is kept as it came: URL-encoded, and perhaps in base64."""
+    yield body
+    yield unquote_to_bytes(body.replace(b"+", b" "))
+    for run in _BASE64.finditer(unquote_to_bytes(body)):
+        yield base64.urlsafe_b64decode(run[0])

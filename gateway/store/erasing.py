@@ -73,5 +73,16 @@ def remove(
     return removed
 
 
+def rewrite(db: sqlite3.Connection) -> None:
+    """When SQLite moves a row to another page, it may leave its bytes in the first one's slack.
+
+    Deleting the row does not clear those, even with `secure_delete`.
+    """
+    try:
+        db.executescript("PRAGMA temp_store = MEMORY; VACUUM")
+    finally:
+        db.executescript("PRAGMA temp_store = DEFAULT")
+
+
 def count_damaged(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT count(*) FROM damaged").fetchone()[0])

@@ -10,6 +10,8 @@ from contextlib import closing, suppress
 
 import zstandard
 
+from gateway.recovery import erasure
+from gateway.store.database import Database
 from tests.harness import track
 from tests.quality.traffic import send_all
 from tests.recovery.test_redelivery import indexed
@@ -181,3 +183,57 @@ async def test_erasing_a_person_leaves_no_trace_and_harms_nobody_else(
     assert (ledger["destinations"]["slow"]["discarded"], ledger["quarantine"]["events"]) == (24, 0)
     report = await admin.job("POST /v2/acceptance", {"source": "shop", "since": "1h"})
     assert report["total"] == len(others)
+
+
+async def test_erasing_an_anonymous_id_tells_of_the_events_that_a_user_id_owns(gateway, admin):
+    gateway.use_plan(PLAN)
+    await gateway.start()
+    device = {"anonymousId": "d1"}
+    await gateway.send(track(user=None) | device, track(user="ann") | device, track(user="bob"))
+
+    erased = await admin.job("POST /v2/erasures", {"user": "d1"})
+
+    (warning,) = erased["warnings"]
+    assert erased["events"] == 1 and warning.startswith("1 events have this anonymous id")
+
+
+async def test_no_report_keeps_what_an_erased_person_sent(gateway, admin):
+    gateway.use_plan(PLAN, unplanned_events="drop")
+    await gateway.start()
+    user, value = "zqx-person-7741", "wvy-value-5512"
+    hers = [track(name, user, total=value) for name in ("Order Completed", "Unplanned") * 30]
+    hers.append({"type": "identify", "userId": user, "traits": {"phone": [value]}})
+    await gateway.send(*hers, track(total=1))
+    for route, more in (
+        ("acceptance", {}),
+        ("acceptance", {"subject": "users"}),
+        ("backtests", {"settings": {"mode": "strict"}}),
+        ("catalog/inferences", {"name": "Guessed"}),
+        ("quarantine/replay", {"preview": True}),
+    ):
+        await admin.job(f"POST /v2/{route}", {"source": "shop"} | more)
+
+    await admin.job("POST /v2/erasures", {"user": user})
+
+    assert not re.findall(rb".{0,80}(?:person-7741|value-5512)", everything_in(gateway.data))
+
+
+async def test_scrubbing_clears_what_moved_rows_left_behind_or_says_so(tmp_path, monkeypatch):
+    rng, path = random.Random(0), tmp_path / "rows.db"
+    marks = [b"<person %02d>" % number for number in range(40)]
+    rows = [
+        (mark, mark * rng.choice((10, 20, 30, 100, 450))) for mark in rng.choices(marks, k=3000)
+    ]
+    async with Database(path, ["CREATE TABLE rows (owner, body)"]) as db:
+        await db.run(lambda c: c.execute("PRAGMA synchronous = OFF").close())
+        await db.run(lambda c: c.executemany("INSERT INTO rows VALUES (?, ?)", rows).close())
+        with monkeypatch.context() as patch:
+            patch.setattr(erasure, "_REWRITE_BYTES", 0)
+            for mark in marks[:20]:
+                await db.run(lambda c, m: c.execute("DELETE FROM rows WHERE owner = ?", m), [mark])
+            assert "sqlite3 rows.db VACUUM" in (await erasure.scrub(db))[0]
+
+        assert await erasure.scrub(db) == []
+        left = everything_in(tmp_path)
+
+    assert [mark for mark in marks if mark in left] == marks[20:]

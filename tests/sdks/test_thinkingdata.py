@@ -167,6 +167,33 @@ async def test_the_other_routes_and_a_dry_run(gateway, receiver, capsys):
     assert receiver.events[3]["sentAt"] == "1970-01-01T00:00:01.000Z"
 
 
+def multipart(*fields):
+    part = '--b0\r\nContent-Disposition: form-data; name="{}"\r\n\r\n{}\r\n'
+    return ("".join(part.format(*field) for field in fields) + "--b0--\r\n").encode()
+
+
+async def test_a_form_may_be_multipart_as_a_browsers_beacon_is(gateway, receiver):
+    await gateway.start()
+
+    async def post(path, body, options="; boundary=b0"):
+        kind = {"Content-Type": f"multipart/form-data{options}"}
+        answer = await gateway.post(path, body, None, kind)
+        return answer.status, answer.json["code"]
+
+    long = record(properties={"note": "é +%41\r\n--b" * 5000})
+    page = base64.b64encode(json.dumps({"data": [long], "#app_id": KEY}).encode()).decode()
+    beacon = multipart(("version", "2"), ("data", page), ("data", "ignored"))
+    form = multipart(("appid", KEY), ("data", json.dumps(long)))
+    assert await post("/sync_js", beacon) == await post("/sync_data", form) == (200, 0)
+    assert await post("/sync_data", form[:-20]) == (200, -1)
+    assert await post("/sync_js", beacon, options="") == (400, "invalid_form")
+    assert await post("/sync_js", multipart(*[("data", page[:4])] * 33)) == (400, "invalid_form")
+
+    ledger = await gateway.settled()
+    assert (ledger["accepted"], ledger["rejected"]) == (2, 1)
+    assert [event["properties"] for event in receiver.events] == [long["properties"]] * 2
+
+
 async def test_erasing_finds_rejected_records(gateway, admin):  # noqa: F811
     await gateway.start()
     late = {"#time": "late"}
@@ -179,7 +206,14 @@ async def test_erasing_finds_rejected_records(gateway, admin):  # noqa: F811
     await gateway.post("/sync_server", records, None, {"appid": KEY})
     cut = urlencode({"appid": KEY, "data": '{"#account_id": "ann", "#ty'}).encode()
     assert (await gateway.post("/sync_data", cut, None)).json["code"] == -1
-    assert len((await admin("GET /v2/quarantine"))["data"]) == 4
+    sent = json.dumps(records[0])
+    for path, field in (
+        ("/sync_data", {"misnamed": sent}),
+        ("/sync_js", {"data": base64.b64encode(sent.encode()).decode()[:-7]}),
+    ):
+        form = urlencode({"appid": KEY} | field).encode()
+        assert (await gateway.post(path, form, None)).json["code"] == -1
+    assert len((await admin("GET /v2/quarantine"))["data"]) == 6
 
     done = await gateway.cli("erase", "--user", "ann", "--json")
     assert done.returncode == 0, done.stderr
