@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -40,7 +40,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _FIRST_TEMPLATES = ("base.html", "ui.html", "charts.html", "overview/overview.html")
-_PREPARE_AFTER = 3  # seconds
 _Endpoint = Callable[[web.Request], Awaitable[web.Response]]
 
 
@@ -54,18 +53,17 @@ def add_console(app: web.Application) -> None:
     for method, path, endpoint in endpoints:
         app[UNGUARDED].add(router.add_route(method, path, partial(_secured, endpoint)).resource)
     app[UNGUARDED].add(router.add_static("/static", Path(__file__).with_name("static")))
-    app.on_startup.append(_prepare)
 
 
-async def _prepare(_: web.Application) -> None:
-    """Compiling its templates would be most of the first visit. The start itself does not wait."""
+@cache
+def _prepare() -> None:
+    """Compiling its templates would be most of the first visit, so it goes on during sign-in."""
 
     def compile_all() -> None:
         for name in _FIRST_TEMPLATES:
             environment().get_template(name)
 
-    loop = asyncio.get_running_loop()
-    loop.call_later(_PREPARE_AFTER, loop.run_in_executor, None, compile_all)
+    asyncio.get_running_loop().run_in_executor(None, compile_all)
 
 
 async def _secured(endpoint: _Endpoint, request: web.Request) -> web.Response:
@@ -100,6 +98,7 @@ async def _sign_in(request: web.Request) -> web.Response:
     if is_foreign or holder_of(request.app, digest) is None:
         is_wrong = "token" in given
         page = environment().get_template("sign_in.html").render(is_wrong=is_wrong, next=onward)
+        _prepare()
         return web.Response(text=page, content_type="text/html", status=401 if is_wrong else 200)
     is_ours = onward.partition("?")[0] in _PAGES and onward.isascii() and onward.isprintable()
     response = web.Response(status=303, headers={"Location": onward if is_ours else "/"})
