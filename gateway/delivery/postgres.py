@@ -103,12 +103,16 @@ class Postgres:
             connection.execute(create.format(self._table, _DEFINITIONS, sql.SQL(KEY)))
 
     def _write(self, batch: Batch) -> None:
-        connection = self._idle.pop() if self._idle else self._connect()
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect()
         try:
             try:
                 self._begin(connection)
                 _copy(connection, self._table, batch)
-            except errors.UniqueViolation:  # sent before, so worth the slower way
+            # Sent before, so worth the slower way. Or another lane has just made the table.
+            except (errors.UniqueViolation, errors.DuplicateTable, errors.DuplicateObject):
                 connection.rollback()
                 self._begin(connection)
                 self._merge(connection, batch)
