@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 from collections import Counter
-from collections.abc import Callable, Set
+from collections.abc import Callable
 
 from gateway.config.model import Tracking
 from gateway.events.columns import cells
@@ -14,12 +14,12 @@ from gateway.store.history import read_histories
 from gateway.store.index import State, Stored, Thinning, Track
 from gateway.store.log import Log
 from gateway.store.retention import Retention
-from gateway.store.sheets import Part, mentions, unbind, values_of
+from gateway.store.sheets import Part, unbind, values_of
 
 _SHARE = 0.25  # of the store's limit
 _SOONEST_CHECK, _LATEST_CHECK = 1000, 3_600_000  # of a sheet that has events pending
 _MARGIN = 120_000  # for entries that are not written yet
-_STEP_SHEETS = 100
+STEP_SHEETS = 100
 _EXPIRY_STEP_SHEETS = 4  # each value in them takes a query
 _VISITS = 15  # a sheet is looked over this often in one retention, at most
 _WASTE = 0.1  # postings are merged whole once this share of them has been deleted
@@ -108,70 +108,14 @@ class Upkeep:
             return False
         return await self._db.run(self._expire, state, horizon, retention, settings.entries)
 
-    async def erase(self, state: State, users: Set[str], offsets: Set[int]) -> int:
-        """Remove the entries of these users' events, and of those at `offsets`, without a trace."""
-
-        def kept(part: Part) -> list[int]:
-            owners = enumerate(cells(part.users or part.values))
-            return [
-                p
-                for p, user in owners
-                if user not in users and part.first + part.index(p) not in offsets
-            ]
-
-        def step(db: sqlite3.Connection, track: int, below: int) -> tuple[int, int]:
-            sheets = index.between(db, track, 0, below, _STEP_SHEETS)
-            suspects = [
-                (sheet, body)
-                for sheet, body in sheets
-                if any(sheet.first <= offset <= sheet.last for offset in offsets)
-                or mentions(body, self._packer, users)
-            ]
-            return self.keep_only(db, state, suspects, kept), sheets[-1][0].last if sheets else 0
-
-        removed = 0
-        for track in list(state.tracks.values()):
-            # Its sheets go before its postings, so a search of those may not find all it holds.
-            while track.deleted and track.id in state.tracks:
-                await self._db.run(index.drop, state, track)
-        for track in list(state.tracks.values()):
-            below = sys.maxsize
-            while below:
-                went, below = await self._db.run(step, track.id, below)
-                removed += went
-            begins = True
-            while track.removed and await self._db.run(index.merge, state, track, begins):
-                begins = False
-        self._is_measured = False
-        return removed
-
-    def keep_only(
-        self,
-        db: sqlite3.Connection,
-        state: State,
-        sheets: list[tuple[Stored, bytes]],
-        positions: Callable[[Part], list[int]],
-    ) -> int:
-        """Returns how many entries went."""
-        changes, removed = [], 0
-        for sheet, body in sheets:
-            parts = unbind(body, self._packer)
-            left = [part.select(kept) for part in parts if (kept := positions(part))]
-            if went := sheet.entries - sum(map(len, left)):
-                changes.append(Thinning(sheet, parts, left))
-                removed += went
-        if changes:
-            index.thin(db, state, self._packer, changes)
-        return removed
-
     def _sweep_replaced(self, db: sqlite3.Connection, state: State, track: Track) -> None:
         def shown(part: Part) -> list[int]:
             offsets = (part.first + part.index(p) for p in range(len(part)))
             return [p for p, offset in enumerate(offsets) if track.shows(part.route.source, offset)]
 
         below = self._sweep_below.pop(track.id, sys.maxsize)
-        sheets = index.between(db, track.id, min(track.until.values()), below, _STEP_SHEETS)
-        self.keep_only(db, state, sheets, shown)
+        sheets = index.between(db, track.id, min(track.until.values()), below, STEP_SHEETS)
+        keep_only(db, state, self._packer, sheets, shown)
         if sheets:
             self._sweep_below[track.id] = sheets[-1][0].last
         else:
@@ -180,14 +124,14 @@ class Upkeep:
     def _evict(self, db: sqlite3.Connection, state: State, excess: int) -> bool:
         """The entries of the entities that were seen longest ago make way."""
         doomed = []
-        for sheet, body in index.oldest(db, sys.maxsize, _STEP_SHEETS):
+        for sheet, body in index.oldest(db, sys.maxsize, STEP_SHEETS):
             if excess > 0:
                 doomed.append((sheet, body))
                 state.evicted += sheet.entries
                 track = state.tracks[sheet.track]
                 track.since = max(track.since, sheet.at)
             excess -= len(body)
-        return bool(self.keep_only(db, state, doomed, lambda _: []))
+        return bool(keep_only(db, state, self._packer, doomed, lambda _: []))
 
     def _expire(
         self, db: sqlite3.Connection, state: State, horizon: int, retention: int, most: int
@@ -212,6 +156,26 @@ class Upkeep:
         else:
             self._expiry_due = index.first_seen(db)
         return bool(changes)
+
+
+def keep_only(
+    db: sqlite3.Connection,
+    state: State,
+    packer: Packer,
+    sheets: list[tuple[Stored, bytes]],
+    positions: Callable[[Part], list[int]],
+) -> int:
+    """Returns how many entries went."""
+    changes, removed = [], 0
+    for sheet, body in sheets:
+        parts = unbind(body, packer)
+        left = [part.select(kept) for part in parts if (kept := positions(part))]
+        if went := sheet.entries - sum(map(len, left)):
+            changes.append(Thinning(sheet, parts, left))
+            removed += went
+    if changes:
+        index.thin(db, state, packer, changes)
+    return removed
 
 
 def _renewed(

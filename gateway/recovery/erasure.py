@@ -11,6 +11,7 @@ import msgspec
 
 from gateway.catalog.model import Shape
 from gateway.delivery.dispatcher import Dispatcher
+from gateway.entities.erasure import erase_entries
 from gateway.entities.indexer import Indexer
 from gateway.errors import Conflict, Invalid
 from gateway.events.columns import bounded
@@ -23,7 +24,7 @@ from gateway.recovery.traces import Traces, find_copies, find_traces
 from gateway.store import erasing, trimming
 from gateway.store.blocks import Packer
 from gateway.store.database import Database, StorageError
-from gateway.store.scanning import Table
+from gateway.store.schema import Table
 
 _STEP_BLOCKS = 10
 _READER_SECONDS = 30
@@ -73,7 +74,9 @@ class Eraser:
         counts: Counter[tuple[str, str, str]] = Counter()
         # The index goes first: if this is cut short, the log still tells whose ids are whose.
         async with self.indexer.writing:
-            entries = await self.indexer.upkeep.erase(self.indexer.state, users, set(quarantined))
+            entries = await erase_entries(
+                self.indexer.db, self.indexer.state, users, set(quarantined)
+            )
             async with self.dispatcher.stopped(self.dispatcher.names()):
                 dead = await self._copies("dead_letters", users)
                 for table, ids in (("quarantine", quarantined), ("dead_letters", dead)):
@@ -89,6 +92,7 @@ class Eraser:
                     store.ledger.counts.update(more)
                     counts += more
             remarks = await scrub(self.indexer.db)
+            await self.indexer.upkeep.measure()
         naming = [other for other in jobs.all.values() if any(_names(other, u) for u in users)]
         for other in naming:
             await jobs.cancel(other.id)

@@ -14,6 +14,7 @@ from gateway.store.database import StorageError
 from gateway.store.keys import KEY_BYTES
 from gateway.store.ledger import Counts
 from gateway.store.log import Log
+from gateway.store.schema import COPY_TABLES
 
 # Shares of the limit.
 _COPIES = 0.10  # for quarantine, and again for dead letters
@@ -24,7 +25,6 @@ _HOLD_FEEDERS = 0.85  # the sources of the largest backlogs wait above this
 _HOLD_BACKLOGS = 0.90  # those of any backlog
 _HOLD_ALL = 0.95
 
-_COPY_TABLES = ("quarantine", "dead_letters")
 _MAX_WAL = 32 << 20
 _HEADROOM = 256 << 20  # of the file system, left free so that a backlog can still drain
 _TREND_SECONDS = 300
@@ -147,7 +147,7 @@ class Retention:
         store, counts = self._log, self._log.ledger.counts
         while True:
             expired, went = store.clock() - int(self._config.retention * 1000), False
-            for table in _COPY_TABLES:
+            for table in COPY_TABLES:
                 excess = counts[table, "", "bytes"] - int(self.limit * _COPIES)
                 went |= await self._count(
                     store.db.run(trimming.trim_copies, table, expired, excess)
@@ -171,12 +171,12 @@ class Retention:
     def _lasting(self) -> int:
         """`used`, without the copies that are over their share and so are about to go."""
         counts, share = self._log.ledger.counts, int(self.limit * _COPIES)
-        return self.used - sum(max(0, counts[table, "", "bytes"] - share) for table in _COPY_TABLES)
+        return self.used - sum(max(0, counts[table, "", "bytes"] - share) for table in COPY_TABLES)
 
     async def _count(self, step: Awaitable[Counts]) -> bool:
         counts = await step
         self._log.ledger.counts.update(counts)
-        self.used += sum(counts[table, "", "bytes"] for table in _COPY_TABLES)
+        self.used += sum(counts[table, "", "bytes"] for table in COPY_TABLES)
         return bool(counts)
 
     async def _give_back(self) -> None:

@@ -6,6 +6,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from gateway.store.schema import COPY_TABLES
+
 _PAGE = 64
 _COUNT_SALVAGE = """
     INSERT INTO counters VALUES ('store', '', 'damaged_files', 1)
@@ -33,7 +35,7 @@ def salvage(damaged: Path, fresh: sqlite3.Connection) -> int:
                 insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})"
                 saved += fresh.execute(insert, row).rowcount
             fresh.execute("COMMIT")
-    for table in ("quarantine", "dead_letters"):
+    for table in COPY_TABLES:
         fresh.execute(_RECOUNT.format(table))
     fresh.execute(_COUNT_SALVAGE)
     return saved

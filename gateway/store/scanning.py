@@ -4,20 +4,19 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from gateway.store import reading
 from gateway.store.blocks import UNREADABLE, Block, Copy, Packer
 from gateway.store.database import open_to_read, select
+from gateway.store.schema import Table
 
 FOREVER = 1 << 62
 _STEP_BLOCKS = 16
 _STEP_COPIES = 500
 _STEP_INDEX = 5000
-
-Table = Literal["quarantine", "dead_letters"]
 
 
 class Reach(NamedTuple):

@@ -1,5 +1,11 @@
 """The tables of log.db. docs/architecture.md describes the format."""
 
+from typing import Literal, get_args
+
+# The tables that hold their own copies of events.
+Table = Literal["quarantine", "dead_letters"]
+COPY_TABLES: tuple[Table, ...] = get_args(Table)
+
 # Entry N takes a file from format version N to N + 1. Never edit one that has been released.
 MIGRATIONS = (
     """

@@ -83,7 +83,7 @@ def remove_copies(db: sqlite3.Connection, table: str, ids: Collection[int]) -> C
 
 
 def trim_copies(db: sqlite3.Connection, table: str, expired: int, excess: int) -> Counts:
-    """The same for `quarantine` or `dead_letters`."""
+    """Delete the oldest of `quarantine` or `dead_letters`: expired ones, and `excess` bytes."""
     cursor = db.execute(f"SELECT id, id, at, size FROM {table} ORDER BY id LIMIT {_STEP_ROWS}")
     counts, doomed = _choose(table, cursor, expired, excess)
     cursor.close()

@@ -7,8 +7,11 @@ import pytest
 from gateway.config.model import Config, Tracking
 from gateway.config.trackers import DEFAULT, Tracker
 from gateway.config.units import Duration, Size
+from gateway.entities.erasure import erase_entries
 from gateway.errors import Missing
 from gateway.events.times import format_time
+from gateway.recovery.erasure import scrub
+from gateway.store import index
 from tests.delivery.support import bulky
 from tests.entities.support import ORDERS, open_rig
 from tests.harness import track, until
@@ -163,3 +166,21 @@ async def test_a_damaged_index_is_rebuilt_from_the_log(tmp_path):
     async with open_rig(tmp_path) as rig:
         await until(lambda: rig.indexer.progress("user").finished)
         assert await rig.ids("user", "u1") == [event["messageId"]]
+
+
+async def test_an_erasure_reaches_a_tracker_that_is_half_removed(tmp_path):
+    async with open_rig(tmp_path, orders=ORDERS) as rig:
+        await rig.send(track(user="ann", order_id="zqx7741"))
+        await rig.rest()
+        db, state = rig.indexer.db, rig.indexer.state
+        async with rig.indexer.writing:
+            (orders,) = state.tracks.values()
+            orders.deleted = True
+            await db.run(index.drop, state, orders)
+            await scrub(db)
+            assert b"zqx7741" in db.path.read_bytes()
+
+            await erase_entries(db, state, {"ann"}, set())
+            await scrub(db)
+
+            assert b"zqx7741" not in db.path.read_bytes()
