@@ -61,9 +61,9 @@ class Routes:
     def pool(self, request: RawRequestMessage, body: bytes, peer: str, settle: Settle) -> bool:
         """Whether this is an ordinary single event, now on its way. `answer` takes all else."""
         headers, call = request.headers, _CALLS.get(request.path)
-        if call is None or request.method != "POST" or "Content-Encoding" in headers:
-            return False
         key = basic_user(headers.get("Authorization", ""))
+        if not (call and key) or request.method != "POST" or "Content-Encoding" in headers:
+            return False
         try:
             entrance = self._intake.enter(key)
         except Refusal:

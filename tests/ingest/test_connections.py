@@ -3,19 +3,21 @@
 import asyncio
 import json
 import re
+from base64 import b64encode
 
 import pytest
 
 from tests.harness import KEY, track, until
 
 
-def head(*lines, version="1.1"):
-    start = f"POST /v1/track?writeKey={KEY} HTTP/{version}"
-    return "\r\n".join([start, "Host: localhost", *lines, "", ""]).encode()
+def head(*lines, version="1.1", key=KEY):
+    start, secret = f"POST /v1/track HTTP/{version}", b64encode(f"{key}:".encode()).decode()
+    lines = [start, "Host: localhost", f"Authorization: Basic {secret}", *lines]
+    return "\r\n".join([*lines, "", ""]).encode()
 
 
-def request(*lines, version="1.1"):
-    body = json.dumps(track()).encode()
+def request(*lines, version="1.1", body=None):
+    body = body or json.dumps(track()).encode()
     return head(f"Content-Length: {len(body)}", *lines, version=version) + body
 
 
@@ -48,6 +50,25 @@ async def test_pipelined_requests_are_answered_and_stored_in_order(gateway, rece
     assert (await reader.read()).count(b"HTTP/1.1 200 OK") == 101
     await receiver.wait_for(101)
     assert receiver.ids[:100] == [re.search(rb'"(m\d+)"', r)[1].decode() for r in requests]
+
+
+async def test_each_kind_of_single_event_gets_its_own_answer_on_busy_connections(gateway, connect):
+    await gateway.start()
+
+    async def converse():
+        reader, writer = await connect(b"")
+        statuses = []
+        odd = json.dumps(track() | {"tenant": 1}).encode()
+        for body in (None, odd, b"{", None) * 5:
+            writer.write(request("Origin: https://shop.test", body=body))
+            text = await reply(reader)
+            assert b"Allow-Origin: https://shop.test" in text
+            statuses.append(int(text.split()[1]))
+        return statuses
+
+    assert await asyncio.gather(*(converse() for _ in range(8))) == [[200, 200, 400, 200] * 5] * 8
+    ledger = await gateway.ledger()
+    assert (ledger["accepted"], ledger["duplicate"], ledger["rejected"]) == (88, 32, 40)
 
 
 async def test_chunks_expectations_old_clients_and_big_cookies(gateway, connect):
@@ -111,7 +132,7 @@ async def test_a_body_that_is_cut_short_stores_nothing(gateway, connect):
 
 async def test_a_wrong_key_or_size_is_refused_before_the_body_is_read(gateway, connect):
     await gateway.start()
-    reader, _ = await connect(head("Content-Length: 99", "Authorization: Basic d3Jvbmc6"))
+    reader, _ = await connect(head("Content-Length: 99", key="wrong"))
     assert b" 401 " in await reply(reader)
     reader, _ = await connect(head("Content-Length: 99000000"))
     assert b" 413 " in await reply(reader)
