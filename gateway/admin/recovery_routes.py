@@ -13,7 +13,7 @@ from gateway.recovery import replay
 from gateway.recovery.erasure import NewErasure
 from gateway.recovery.held import AmongDead, DeadLetter, Id, InQuarantine, Listing
 from gateway.recovery.redelivery import DeadLetters, NewResend
-from gateway.store.scanning import Choice
+from gateway.store.copies import Choice
 
 api = Api()
 

@@ -21,7 +21,8 @@ from gateway.plans.planned import Whereabouts
 from gateway.quality.scope import Scope
 from gateway.quality.stored import Parts, decoded_head_of, head_of, parts_of, sections
 from gateway.store.blocks import Block, Request, Route
-from gateway.store.scanning import FOREVER, Choice, Held, LogFile, Reach, count_held
+from gateway.store.copies import FOREVER, Choice, Held, count_held
+from gateway.store.scanning import LogFile, Reach
 
 _PAGE_BYTES = 1 << 20
 

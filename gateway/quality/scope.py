@@ -13,7 +13,7 @@ from gateway.events.record import EventKey
 from gateway.events.times import format_time, millis_of
 from gateway.fields.filters import Filter, compile_filters, parse_filter
 from gateway.store.audit import DAY
-from gateway.store.scanning import FOREVER
+from gateway.store.copies import FOREVER
 
 _LAST = 253_402_300_799_999  # of the year 9999
 _DAYS_AGO = {"today": 0, "yesterday": 1}

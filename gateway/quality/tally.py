@@ -169,7 +169,7 @@ class Tally:
         return bool(is_news) or note.plan_version is not None
 
     def _is_old_news(self, label: str, violations: bytes) -> bool:
-        """An event that breaks a closed rule as others did has the keys that they had."""
+        """An event that breaks a rule as others did has the keys that they had."""
         if (key := hash((label, violations))) in self._repeats or len(self._repeats) < _MAX_LABELS:
             self._repeats[key] = self._repeats.get(key, 0) + 1
         return self._repeats.get(key, 0) > _REPEATS_READ

@@ -15,9 +15,9 @@ from gateway.quality import payloads
 from gateway.quality.scanner import Place, Scanner
 from gateway.quality.scope import Range, Scope
 from gateway.store.blocks import Packer
+from gateway.store.copies import FOREVER, Choice, Held, count_held, read_held, tally_held
 from gateway.store.database import Database
 from gateway.store.log import Log
-from gateway.store.scanning import FOREVER, Choice, Held, count_held, read_held, tally_held
 
 T = TypeVar("T")
 

@@ -26,12 +26,12 @@ from gateway.quality.scope import Range
 from gateway.recovery.held import AmongDead, Ids, Shelf
 from gateway.store import erasing, reading
 from gateway.store.blocks import Block, Request, Route
+from gateway.store.copies import Choice, Held
 from gateway.store.database import StorageError
 from gateway.store.history import Mishap
 from gateway.store.ledger import Counts
 from gateway.store.log import Log
 from gateway.store.retention import Retention
-from gateway.store.scanning import Choice, Held
 
 _STEP = 200  # dead letters
 _MAX_BACKLOG = 20_000  # a resend waits while its destination has this many to send

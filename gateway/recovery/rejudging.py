@@ -12,8 +12,8 @@ from gateway.quality.backtest import Rules
 from gateway.quality.jury import Jury
 from gateway.quality.scanner import Place, Progress, Scanner
 from gateway.quality.scope import Scope
+from gateway.store.copies import Choice, Held
 from gateway.store.ledger import Counts
-from gateway.store.scanning import Choice, Held
 
 _MAY_PASS = "validator_error"  # any other rejected event is malformed, whatever the plan
 

@@ -15,7 +15,8 @@ from gateway.events.columns import bounded, cells
 from gateway.events.identity import JUNK_IDS, is_blank
 from gateway.quality.scanner import Place, Progress
 from gateway.store.blocks import UNREADABLE
-from gateway.store.scanning import Choice, LogFile, Reach, count_held
+from gateway.store.copies import Choice, count_held
+from gateway.store.scanning import LogFile, Reach
 from gateway.store.schema import Table
 
 _FEW = 8  # ids that it is worth searching bytes for

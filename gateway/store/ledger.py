@@ -5,6 +5,8 @@ from collections import Counter
 
 import msgspec
 
+from gateway.store.schema import COPY_TABLES
+
 # Keys are (scope, name, what), like ("source", "shop", "accepted").
 Counts = Counter[tuple[str, str, str]]
 
@@ -14,7 +16,7 @@ FATES = ("delivered", "filtered", "dead", "discarded")
 DELIVERY_SCOPES = ("destination", "resend")
 OFFSETS = ("store", "", "offsets")  # how many have been given out
 _SET_BY_SALVAGE = {("store", "", "damaged_files")} | {
-    (table, "", what) for table in ("quarantine", "dead_letters") for what in ("events", "bytes")
+    (table, "", what) for table in COPY_TABLES for what in ("events", "bytes")
 }
 
 _ADD = """

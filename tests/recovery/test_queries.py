@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from gateway.recovery.held import AmongDead, InQuarantine
-from gateway.store.scanning import count_held, tally_held
+from gateway.store.copies import count_held, tally_held
 from gateway.store.schema import MIGRATIONS
 
 DEAD = "destination, source, reason"
