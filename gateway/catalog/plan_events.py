@@ -116,18 +116,18 @@ def _build_rule(
     if kind == "track" and given.identity_section not in (None, "properties"):
         raise Invalid('a track event\'s "identitySection" is always "properties"')
     fields = trees.to_object(catalog, given.properties, given.additional_properties, given.variants)
-    if before and given.identity_section in (None, section):
-        fields = trees.keeping(catalog, before, fields)
-        rule = old
-    else:
-        fields = {"type": "object"} | fields
+    fields = trees.keeping(catalog, before, fields) if before else {"type": "object"} | fields
+    rule, was_open = old, is_open(before)
+    if not before or given.identity_section not in (None, section):
         section = given.identity_section or section
-        either = kind == "identify" and not given.identity_section
-        other = sections.message("context.traits", {}, {}, False) if either else None
-        schema = sections.message(section, fields, {}, False)
-        rule, before = replace(old, schema=schema, schema_without_traits=other), {}
-        fields = sections.fields_of(rule)[1]
-    if plan.exempt_events and is_open(before) and not is_open(fields):
+        if sections.inside(old.schema, section).get("properties"):
+            raise Invalid(f'{_label(old)} already describes "{section}" too; give a whole schema')
+        rule, before = sections.with_section(old, section, fields), {}
+        if kind == "identify" and not given.identity_section:
+            other = sections.message("context.traits", {}, {}, False)
+            rule = replace(rule, schema_without_traits=other)
+        fields = sections.inside(rule.schema, section)
+    if plan.exempt_events and was_open and not is_open(fields):
         fields = presets.allowing(fields, kind, event.name)
     if fields == before:
         return old

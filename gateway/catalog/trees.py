@@ -10,6 +10,7 @@ from gateway.catalog.register import notes_of
 from gateway.catalog.state import Catalog
 from gateway.documents.problems import choose_from
 from gateway.errors import Invalid
+from gateway.plans.notes import marked_like
 from gateway.validation.dialect import CLOSERS, TYPES, find_problems, is_open, types_of
 from gateway.validation.model import Rule, Schema
 from gateway.validation.variants import read_case, write_case
@@ -120,14 +121,16 @@ def keeping(catalog: Catalog, old: Schema, new: Schema) -> Schema:
         same = isinstance(was := before.get(name), dict) and schemas.member_key(
             name, was
         ) == schemas.member_key(name, schema)
-        members[name] = keeping(catalog, was, schema) if same else schema
+        members[name] = keeping(catalog, was, schema) if same else marked_like([was], schema)
     wanted = new.get("required", ())
     required = [
         n for n in old.get("required", ()) if n in wanted or not isinstance(before.get(n), dict)
     ]
     parts = old.get("allOf", [])
     if variants_of(catalog, old) != variants_of(catalog, new):
-        parts = [*(part for part in parts if not read_case(part)), *new.get("allOf", ())]
+        cases = (_keeping_case(catalog, parts, part) for part in new.get("allOf", ()))
+        marked = marked_like([old], {"allOf": list(cases)})["allOf"]
+        parts = [*(part for part in parts if not read_case(part)), *marked]
     for key, value in {
         "properties": members,
         "required": list(dict.fromkeys([*required, *wanted])),
@@ -141,6 +144,16 @@ def keeping(catalog: Catalog, old: Schema, new: Schema) -> Schema:
         result = {key: value for key, value in result.items() if key not in CLOSERS}
         result |= {} if is_open(new) else {CLOSERS[bool(parts)]: False}
     return result
+
+
+def _keeping_case(catalog: Catalog, old_parts: list[Any], part: Schema) -> Schema:
+    """`part`, in the old case that it stands for."""
+    if new := read_case(part):
+        for old in filter(None, map(read_case, old_parts)):
+            is_alike = (old.discriminator, old.is_default) == (new.discriminator, new.is_default)
+            if is_alike and any(value in old.values for value in new.values):
+                return part | {"then": keeping(catalog, old.then, new.then)}
+    return part
 
 
 def to_object(

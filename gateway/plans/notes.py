@@ -66,6 +66,40 @@ def noted_in(rule: Rule, note: str) -> list[tuple[FieldPath, Any]]:
     return [pair for index, pair in enumerate(found) if pair not in found[:index]]
 
 
+def marked_like(olds: list[Any], new: Any) -> Any:
+    """`new`, with the marks that any of `olds` has at the same path."""
+    if not isinstance(new, dict):
+        return new
+    parts = [part for old in olds for part in _in_place(old)]
+    marks = {note: part[note] for part in parts for note in (PII, ENTITY) if part.get(note)}
+    return _marked_within(parts, new) | {n: mark for n, mark in marks.items() if not new.get(n)}
+
+
+def _marked_within(parts: list[Schema], new: Any) -> Any:
+    if not (parts and isinstance(new, dict)):
+        return new
+    result = dict(new)
+    if "properties" in new:
+        result["properties"] = {
+            name: marked_like([part.get("properties", {}).get(name) for part in parts], inner)
+            for name, inner in new["properties"].items()
+        }
+    if "items" in new:
+        result["items"] = marked_like([part.get("items") for part in parts], new["items"])
+    if "allOf" in new:
+        result["allOf"] = [_marked_within(parts, part) for part in new["allOf"]]
+    if "then" in new:
+        result["then"] = _marked_within(parts, new["then"])
+    return result
+
+
+def _in_place(schema: Any) -> Iterator[Schema]:
+    """`schema`, and its parts that describe the same value."""
+    if isinstance(schema, dict):
+        yield schema
+        yield from (p for steps, inner in _inside(schema) if not steps for p in _in_place(inner))
+
+
 def _inside(schema: Schema) -> Iterator[tuple[FieldPath, Any]]:
     """Each subschema that describes a value, and the steps to that value."""
     for name, inner in schema.get("properties", {}).items():

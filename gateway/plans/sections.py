@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gateway.validation.dialect import is_open
 from gateway.validation.model import Rule, Schema, Section
 
 USUAL: dict[str, Section] = {
@@ -16,7 +17,7 @@ _ALL: tuple[Section, ...] = ("properties", "traits", "context.traits")
 def fields_of(rule: Rule) -> tuple[Section, Schema]:
     """The section that `rule` describes, and its schema: empty if it describes none."""
     for section in (USUAL[rule.type], *_ALL):
-        if fields := _inside(rule.schema, section):
+        if fields := inside(rule.schema, section):
             return section, fields
     return USUAL[rule.type], {}
 
@@ -29,6 +30,14 @@ def with_fields(rule: Rule, fields: Schema) -> Rule:
         schema=_placed(rule.schema, fields_of(rule)[0].split("."), fields),
         schema_without_traits=other and _placed(other, ["context", "traits"], fields),
     )
+
+
+def with_section(rule: Rule, section: Section, fields: Schema) -> Rule:
+    """`rule` with `fields` at `section`, in place of its own section. The rest stays."""
+    was, before = fields_of(rule)
+    rest = _without(requiring(rule, False).schema, was.split(".")) if before else rule.schema
+    schema = _joined(rest, message(section, fields, {}, False), section.split("."))
+    return replace(rule, schema=schema, schema_without_traits=None)
 
 
 def requiring(rule: Rule, needed: bool) -> Rule:
@@ -60,7 +69,7 @@ def message(section: str, fields: Schema, definitions: Schema, needed: bool) -> 
     return schema | {"type": "object"} | definitions
 
 
-def _inside(schema: Any, section: str) -> Schema:
+def inside(schema: Any, section: str) -> Schema:
     for key in section.split("."):
         schema = schema.get("properties", {}).get(key) if isinstance(schema, dict) else None
     return schema if isinstance(schema, dict) else {}
@@ -72,3 +81,22 @@ def _placed(schema: Any, keys: list[str], fields: Schema) -> Schema:
     outer = schema if isinstance(schema, dict) else {}
     inner = outer.get("properties", {})
     return outer | {"properties": inner | {keys[0]: _placed(inner.get(keys[0]), keys[1:], fields)}}
+
+
+def _without(schema: Schema, keys: list[str]) -> Schema:
+    inner = dict(schema["properties"])
+    left = _without(inner[keys[0]], keys[1:]) if keys[1:] else {}
+    inner[keys[0]] = left
+    if left.keys() <= {"type"} and is_open(schema):
+        del inner[keys[0]]
+    rest = {key: value for key, value in schema.items() if key != "properties"}
+    return rest | ({"properties": inner} if inner else {})
+
+
+def _joined(schema: Any, new: Schema, keys: list[str]) -> Schema:
+    """`schema` with what `new` has at `keys`, and with what it lacks on the way there."""
+    if not (keys and isinstance(schema, dict)):
+        return new
+    inner = schema.get("properties", {})
+    joined = _joined(inner.get(keys[0]), new["properties"][keys[0]], keys[1:])
+    return new | schema | {"properties": inner | {keys[0]: joined}}
