@@ -1,6 +1,8 @@
 """Checks the settings of the destinations whose clients are optional extras."""
 
 import re
+import shlex
+import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 
@@ -26,7 +28,7 @@ _FIXED_PROPERTIES = (
 def problems(config: ExtraConfig) -> Iterator[Finding]:
     kind = str(config.__struct_config__.tag)
     if find_spec(_CLIENTS[kind]) is None:
-        fix = f"pip install 'tracking-plan-gateway[{kind}]'"
+        fix = shlex.join([sys.executable, "-m", "pip", "install", f"tracking-plan-gateway[{kind}]"])
         yield ("type",), f'the "{kind}" extra is not installed', fix
     match config:
         case KafkaConfig():

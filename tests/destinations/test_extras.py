@@ -1,6 +1,7 @@
 """What is particular to Kafka, PostgreSQL and S3."""
 
 import json
+import shlex
 import sys
 from datetime import UTC, datetime
 
@@ -150,5 +151,7 @@ async def test_a_config_lists_missing_extras_and_bad_settings(gateway, monkeypat
 
     text = str(caught.value)
     for extra in ("kafka", "postgres", "s3"):
-        assert f"pip install 'tracking-plan-gateway[{extra}]'" in text
+        assert (
+            f"{shlex.quote(sys.executable)} -m pip install 'tracking-plan-gateway[{extra}]'" in text
+        )
     assert len(caught.value.problems) == 11 and "hush" not in text
