@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import print_json, print_table
+from gateway.cli.common import counted, print_json, print_table
 from gateway.cli.connections import check_connections
 from gateway.cli.jobs import print_job, range_options, run_job
 from gateway.cli.remote import Remote, address, remote_command
@@ -64,6 +64,10 @@ def _listing(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
 
 
+def _amounts(**counts: int) -> str:
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
 def _notes(ledger: dict[str, Any]) -> dict[str, str]:
     from rich.filesize import decimal
 
@@ -75,7 +79,7 @@ def _notes(ledger: dict[str, Any]) -> dict[str, str]:
         "Rejected": _listing(ledger["reasons"]["rejected"]),
         "Refused requests": _listing(ledger["refused"]) or "none",
         "Repairs": _listing(ledger["repairs"]),
-        "Replayed": _listing({"events": ledger["replayed"]}),
+        "Replayed": _amounts(event=ledger["replayed"]),
         "Resends": "; ".join(
             f"{name}: {told}"
             for name, destination in ledger["destinations"].items()
@@ -88,12 +92,13 @@ def _notes(ledger: dict[str, Any]) -> dict[str, str]:
         else "empty",
         "Disk": f"{decimal(disk['used_bytes'])} of {decimal(disk['limit_bytes'])}, {outlook}",
         **{
-            name: own["error"] and f"{own['behind']:,} events behind: {own['error']}"
+            name: own["error"] and f"{counted(own['behind'], 'event')} behind: {own['error']}"
             for name, own in (("Entity index", ledger["entities"]), ("Audit", ledger["audit"]))
         },
+        "Short of room": disk["shortage"] or "",
         "Sources refused": ", ".join(disk["sources_refused"]),
         "Storage error": disk["error"] or "",
-        "Damage": _listing({"events": disk["damaged_events"], "files": disk["damaged_files"]}),
+        "Damage": _amounts(event=disk["damaged_events"], file=disk["damaged_files"]),
         "Config conflicts": ", ".join(ledger["config_conflicts"]),
         "Reload failed": ledger["reload_error"] or "",
     }
@@ -114,9 +119,9 @@ def discard(remote: Remote, name: str) -> None:
     if remote.asks:
         waiting = remote.call("GET", "/v2/ledger")["destinations"].get(name)
         if waiting and waiting["pending"]:
-            remote.confirm(f"Never send {waiting['pending']:,} events to {name}?")
+            remote.confirm(f"Never send {counted(waiting['pending'], 'event')} to {name}?")
     result = remote.call("POST", address("/v2/destinations", name, "discard"))
-    remote.report(result, f"Discarded {result['discarded']:,} events for {name}.")
+    remote.report(result, f"Discarded {counted(result['discarded'], 'event')} for {name}.")
 
 
 @remote_command("pause")

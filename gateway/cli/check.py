@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gateway.cli.common import UNUSABLE, json_option, print_json, print_table, progress_bar
+from gateway.cli.common import UNUSABLE, counted, json_option, print_json, print_table, progress_bar
 from gateway.cli.plan_files import open_plan, sheet_option
 
 if TYPE_CHECKING:
@@ -75,9 +75,8 @@ def _print(summary: "Summary") -> None:
             ((f.count, f.event, f.type, f"{f.path} {f.message}".strip(), f.first) for f in shown),
         )
         if hidden := len(summary.findings) - len(shown):
-            click.echo(f"... and {hidden:,} rarer kinds; --json lists them.")
+            click.echo(f"... and {counted(hidden, 'rarer kind')}; --json lists all.")
         click.echo()
     counts = {"violating": summary.violating, "malformed": summary.rejected}
     others = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
-    noun = "event" if summary.total == 1 else "events"
-    click.echo(f"{summary.total:,} {noun}: {summary.valid:,} valid{others}")
+    click.echo(f"{counted(summary.total, 'event')}: {summary.valid:,} valid{others}")

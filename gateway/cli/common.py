@@ -1,5 +1,6 @@
 """What the commands share: options, the exit on unusable input, and tables."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,9 @@ from pathlib import Path
 import click
 
 UNUSABLE = 2
+
+_GAP = "  "
+_MAX_WRAPPED_ROWS = 500  # wrapping takes milliseconds a row
 
 config_option = click.option(
     "--config",
@@ -52,6 +56,8 @@ def progress_bar(doing: str, shown: bool = True) -> Iterator[Callable[[int, int]
 
 def printable(text: str, keep: str = "") -> str:
     """Text from events, with what a terminal would act on spelt out instead."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 
@@ -66,20 +72,44 @@ def print_json(value: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A log or a pipe gets whole lines. So does a terminal, if the table is long."""
+    listed = list(rows)
+    numeric = [any(isinstance(row[at], int) for row in listed) for at in range(len(headers))]
+    cells = [[f"{c:,}" if isinstance(c, int) else printable(str(c)) for c in row] for row in listed]
+    widths = [max(map(_width, column)) for column in zip(headers, *cells, strict=True)]
+    is_wide = sum(widths) + len(_GAP) * (len(widths) - 1) > shutil.get_terminal_size().columns
+    if is_wide and sys.stdout.isatty() and len(cells) <= _MAX_WRAPPED_ROWS:
+        lines = _wrapped(headers, cells, numeric)
+    else:
+        lines = [_GAP.join(map(_padded, row, widths, numeric)) for row in (headers, *cells)]
+        lines[0] = click.style(lines[0].rstrip(), bold=True)
+    click.echo("\n".join(line.rstrip() for line in lines))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _padded(text: str, width: int, is_number: bool) -> str:
+    room = " " * (width - _width(text))
+    return room + text if is_number else text + room
+
+
+def _wrapped(headers: Sequence[str], cells: list[list[str]], numeric: list[bool]) -> list[str]:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    listed = list(rows)
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for column, header in enumerate(headers):
-        numeric = any(isinstance(row[column], int) for row in listed)
-        table.add_column(header, justify="right" if numeric else "left", overflow="fold")
-    for row in listed:
-        table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else printable(str(c))) for c in row))
+    for header, is_number in zip(headers, numeric, strict=True):
+        table.add_column(header, justify="right" if is_number else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
     console = Console()
-    if not console.is_terminal:
-        console.width = 2000  # a log or a pipe gets whole lines
     with console.capture() as captured:
         console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    return captured.get().splitlines()

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import UNUSABLE, config_option, exit_if_unusable, print_table
+from gateway.cli.common import UNUSABLE, config_option, counted, exit_if_unusable, print_table
 from gateway.cli.remote import Remote, remote_command
 
 _STARTER = {"gateway.yaml": "gateway.yaml", "plans/shop.yaml": "shop.yaml"}
@@ -67,7 +67,9 @@ def check_config(config_path: Path, file: Path | None) -> None:
         rows.append(
             (
                 name,
-                f"{plan.name}, version {plan.version}, {len(plan.rules)} rules" if plan else "none",
+                f"{plan.name}, version {plan.version}, {counted(len(plan.rules), 'rule')}"
+                if plan
+                else "none",
                 ", ".join(source.destinations) or "none",
             )
         )

@@ -4,7 +4,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from gateway.cli.common import progress_bar
+from gateway.cli.common import counted, progress_bar
 from gateway.cli.jobs import filter_option, options, print_job, range_options, run_job
 from gateway.cli.remote import Columns, Json, Remote, remote_command, say, time_of, without_none
 from gateway.cli.reports import event_name, print_event
@@ -66,7 +66,7 @@ def _export(remote: Remote, path: str, output: BinaryIO, query: Json) -> None:
 
     with progress_bar("Exporting", shown=not output.isatty()) as advance:
         remote.send("GET", f"{path}/export", query=query | {"bare": int(query["bare"])}, sink=write)
-    say(f"Exported {written:,} events.", err=True)
+    say(f"Exported {counted(written, 'event')}.", err=True)
 
 
 @remote_command("list")
@@ -186,7 +186,7 @@ def discard(remote: Remote, ids: tuple[int, ...], **query: Any) -> None:
     """
     if remote.asks:
         count = len(ids) or remote.call("GET", _DEAD, query=query)["total"]
-        remote.confirm(f"Delete {count:,} dead letters for good?")
+        remote.confirm(f"Delete {counted(count, 'dead letter')} for good?")
     body = without_none(query) | {"ids": ids}
     print_job(remote, run_job(remote, f"{_DEAD}/discard", body, "Discarding"))
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import click
 
-from gateway.cli.common import print_table
+from gateway.cli.common import counted, print_table
 from gateway.cli.remote import Json, say, time_of
 
 _CLIENTS_SHOWN = 3
@@ -23,9 +23,15 @@ def commonest(counts: Mapping[str, int]) -> str:
 
 def print_event(event: Json) -> None:
     say(f"Offset {event['offset']} from {event['source']}, {time_of('time')(event)} UTC")
-    say(f"  {': '.join(filter(None, (event.get('verdict'), event['reason'])))}")
-    for violation in event.get("violations", ()):
-        say(f"  {violation['meta'].get('instancePath', '')} {violation['message']}")
+    violations = [
+        f"{violation['meta'].get('instancePath', '')} {violation['message']}".lstrip()
+        for violation in event.get("violations", ())
+    ]
+    verdict, reason = event.get("verdict"), event["reason"]
+    if verdict == "dropped" and violations:
+        reason = reason.partition(": ")[0]  # what follows the code is one of the violations
+    for line in (": ".join(filter(None, (verdict, reason))), *violations):
+        say(f"  {line}")
     say(f"  {json.dumps(event['payload'], ensure_ascii=False)}")
 
 
@@ -63,7 +69,8 @@ def _acceptance(report: Json) -> None:
     )
     span = "".join(f" {word} {report[word]}" for word in ("since", "until") if report[word])
     plan = f'"{report["plan"]}", version {report["planVersion"]}'
-    say(f"{report['total']:,} {report['subject']}{span}, against {plan}.")
+    total = counted(report["total"], report["subject"].removesuffix("s"))
+    say(f"{total}{span}, against {plan}.")
 
 
 def _backtest(result: Json) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import print_json, print_table, progress_bar
+from gateway.cli.common import counted, print_json, print_table, progress_bar
 from gateway.cli.remote import Json, Remote, address, refusal, remote_command, say
 from gateway.names import PLANNED_TYPES
 
@@ -37,7 +37,7 @@ def _state(view: Json) -> str:
     if not view["enabled"]:
         return "disabled"
     if (fill := view["fill"]) and not fill["finished"]:
-        return f"filling: {fill['done']:,} of {fill['total']:,} events"
+        return f"filling: {fill['done']:,} of {counted(fill['total'], 'event')}"
     return "tracking"
 
 

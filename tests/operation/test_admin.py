@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from gateway.cli.admin import _notes
 from tests.delivery.support import PLAN, fates, ledger_when, refusing, state_when
 from tests.harness import TOKEN, track
 
@@ -169,3 +170,13 @@ async def test_an_address_in_an_event_or_an_admin_request_is_never_fetched(gatew
 
     assert await fates(gateway) == {"delivered": 1}
     assert bait.attempts == []
+
+
+async def test_status_says_why_there_is_no_room(busy):
+    ledger = (await busy.admin("GET", "/v2/ledger")).json
+    assert not _notes(ledger)["Short of room"]
+
+    ledger["disk"] |= {"shortage": "the store is near max_disk", "damaged_files": 1}
+
+    assert _notes(ledger)["Short of room"] == "the store is near max_disk"
+    assert _notes(ledger)["Damage"] == "1 file"
