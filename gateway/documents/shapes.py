@@ -17,7 +17,10 @@ _SWITCHES = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(
     ("false", "no", "off"), False
 )
 _NULL_IS_A_WORD = ("type", "match")  # under any other key it means that nothing is given
+_AS_GIVEN: dict[type, type] = {inspect.StrType: str, inspect.BoolType: bool}
 _MAPPINGS = (inspect.StructType, inspect.DictType)
+# By Struct: its fields by key, and those that are required.
+_FIELDS: dict[type, tuple[dict[str, inspect.Field], list[inspect.Field]]] = {}
 
 
 def read_shape(
@@ -57,6 +60,8 @@ class _Reader:
         return self._refuse(place, f"expected {what}, found {_describe(value)}", fix)
 
     def read(self, value: Any, shape: inspect.Type, place: Place) -> Any:
+        if type(value) is _AS_GIVEN.get(type(shape)):
+            return value
         match shape:
             case inspect.AnyType():
                 return value
@@ -100,7 +105,10 @@ class _Reader:
         return self.read(value, next(fitting, options[0]), place)
 
     def _struct(self, value: dict[str, Any], shape: inspect.StructType, place: Place) -> Any:
-        fields = {field.encode_name: field for field in shape.fields}
+        if shape.cls not in _FIELDS:
+            named = {field.encode_name: field for field in shape.fields}
+            _FIELDS[shape.cls] = named, [field for field in shape.fields if field.required]
+        fields, required = _FIELDS[shape.cls]
         given: dict[str, Any] = {}
         for key, item in value.items():
             at = (*place, key)
@@ -116,7 +124,7 @@ class _Reader:
                     self._refuse(at, "it has no value", "give it one")
             elif (read := self.read(item, field.type, at)) is not _INVALID:
                 given[field.name] = read
-        missing = [field for field in shape.fields if field.required and field.name not in given]
+        missing = [field for field in required if field.name not in given]
         for field in missing:
             if field.encode_name not in value:
                 self._refuse(place, f'"{field.encode_name}" is missing', "add it")

@@ -32,10 +32,12 @@ def export_plan(plan: Plan, format: str) -> tuple[bytes, list[str]]:
 def _yaml(plan: Plan) -> tuple[bytes, list[str]]:
     from gateway.plans.native_export import write
 
-    text = write(plan)
+    text, values = write(plan)
     # Reading it back finds the little that YAML cannot hold, such as a property named "<<".
     try:
         document = parse_yaml("the YAML", text)
+        if values and not document.problems and json.dumps(document.value) == json.dumps(values):
+            return text.encode(), []
         again = native.read(document, plan.name)
         document.raise_problems()
     except Unusable as error:

@@ -13,6 +13,8 @@ from gateway.validation.model import Plan, rules_by_event
 
 # Text that no YAML reader takes for a number, a date or a switch.
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[^\W\d].*")
+# libyaml escapes emoji and the rarer scripts, though it reads them as they are.
+_ESCAPE = re.compile(r"\\\\|\\U(000[1-3][0-9A-F]{4})")
 _LONG = (
     *("properties", "items", "variants", "schema"),
     *("message", "message_without_traits", "other_versions"),
@@ -31,7 +33,8 @@ class _Dumper(yaml.CSafeDumper):
 
 def _represent(dumper: _Dumper, value: Any) -> yaml.Node:
     if isinstance(value, str):
-        style = None if _PLAIN.fullmatch(value) or value.startswith("$") else '"'
+        is_plain = (_PLAIN.fullmatch(value) or value.startswith("$")) and "\\U" not in value
+        style = None if is_plain else '"'
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
     if isinstance(value, dict):
         return dumper.represent_mapping("tag:yaml.org,2002:map", value, type(value) is _OneLine)
@@ -43,7 +46,8 @@ for _kind in (str, dict, _OneLine, list, tuple):
     _Dumper.add_representer(_kind, _represent)
 
 
-def write(plan: Plan) -> str:
+def write(plan: Plan) -> tuple[str, Spec | None]:
+    """The text, and the values that it stands for, if those are known to mean `plan`."""
     sections = [fields_of(rule)[1] for rule in plan.rules]
     closed = [fields for fields in sections if not is_open(fields)]
     mostly_open = len(closed) * 2 < len(sections)
@@ -73,20 +77,27 @@ def write(plan: Plan) -> str:
             if spec.get("section", USUAL[kind]) == "properties"
         ]
     )
-    blocks = [_dump(top), *([_dump({"common": _members(common)})] if common else [])]
-    events, calls = [], []
+    shared = {"common": _members(common)} if common else {}
+    events, calls = {}, {}
     for (kind, name), (newest, *older) in specs.items():
         spec = _laid_out(newest | ({"other_versions": older} if older else {}))
         if kind == "track":
-            events.append(_dump({"events": {name: spec}}).removeprefix("events:\n"))
+            events[name] = spec
         else:
-            calls.append(_dump({kind: spec}))
-    blocks.append("events:\n" + "\n".join(events) if events else "events: {}\n")
-    return "\n".join([*blocks, *calls])
+            calls[kind] = spec
+    listed = (_dump({"events": {n: spec}}).removeprefix("events:\n") for n, spec in events.items())
+    blocks = [
+        *map(_dump, filter(None, (top, shared))),
+        "events:\n" + "\n".join(listed) if events else "events: {}\n",
+        *(_dump({kind: spec}) for kind, spec in calls.items()),
+    ]
+    values = top | shared | {"events": events} | calls
+    return "\n".join(blocks), values if writer.all_read_back else None
 
 
 def _dump(value: Spec) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)
 
 
 def _take_common(specs: list[Spec]) -> Spec:

@@ -50,6 +50,7 @@ class SpecWriter:
     def __init__(self, allow_unplanned: bool, sdk_presets: bool) -> None:
         self._open, self._presets = allow_unplanned, sdk_presets
         self._known: dict[tuple[bytes, bool], Spec] = {}
+        self.all_read_back = True
 
     def event(self, rule: Rule) -> Spec:
         keys = ("display_name", "description", "category", "tags", "version")
@@ -62,6 +63,7 @@ class SpecWriter:
                     return notes | spec
         except (TooIntricate, RecursionError):
             pass  # a type that holds itself cannot be written out in place
+        self.all_read_back = False
         whole = {"message": rule.schema, "message_without_traits": rule.schema_without_traits}
         return notes | {key: schema for key, schema in whole.items() if schema is not None}
 

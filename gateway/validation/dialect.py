@@ -2,6 +2,7 @@
 
 import graphlib
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any
 from urllib.parse import unquote
 
@@ -38,6 +39,8 @@ _IN_PLACE = {
     "dependentSchemas",
     "dependencies",
 }
+_HOLDERS = {*_ONE_SCHEMA, *_SCHEMA_LISTS, *_SCHEMA_MAPS, "items", "dependencies"}
+_DEPENDENT = {"then", "else", "exclusiveMinimum", "exclusiveMaximum", "prefixItems"}
 
 
 def is_note(keyword: str) -> bool:
@@ -75,7 +78,7 @@ def resolve(root: Schema, reference: str) -> tuple[Place, Any]:
 
 
 def _is_names(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return isinstance(value, list) and all(map(isinstance, value, repeat(str)))
 
 
 def _is_count(value: Any) -> bool:
@@ -128,7 +131,8 @@ def find_problems(root: Schema) -> list[SchemaProblem]:
     review.visit(root, ())
     while review.targets:
         review.visit(*review.targets.pop())
-    review.find_loops()
+    if review.has_references:
+        review.find_loops()
     return review.problems
 
 
@@ -137,6 +141,7 @@ class _Review:
         self._root = root
         self.problems: list[SchemaProblem] = []
         self.targets: list[tuple[Any, Place]] = []
+        self.has_references = False
         # For each subschema, those that it applies to the same value.
         self._same_value: dict[Place, list[Place]] = {}
 
@@ -152,18 +157,21 @@ class _Review:
             self._report((), cause, "describe less of the event")
         elif isinstance(schema, dict):
             for keyword, value in schema.items():
-                if not is_note(keyword) and self._keyword(keyword, value, place):
+                if self._keyword(keyword, value, place) and keyword in _HOLDERS:
                     for steps, child in _subschemas(keyword, value):
                         self.visit(child, place + steps)
                         if keyword in _IN_PLACE:
                             linked.append(place + steps)
-            self._neighbours(schema, place)
+            if not _DEPENDENT.isdisjoint(schema):
+                self._neighbours(schema, place)
         elif not isinstance(schema, bool):
             self._report(place, "this is not a schema", 'write a mapping, like {"type": "string"}')
 
     def _keyword(self, keyword: str, value: Any, parent: Place) -> bool:
         place = (*parent, keyword)
         if keyword not in _FORMS:
+            if is_note(keyword):
+                return False
             fix = choose_from(keyword, _FORMS)
             if keyword in _UNSUPPORTED or not fix.startswith("did"):
                 fix = f'remove it, or keep it as a note named "x-{keyword}"'
@@ -174,7 +182,7 @@ class _Review:
             self._report(place, f'"{keyword}" must be {expected}', "correct it, or remove it")
             return False
         if keyword == "type":
-            for name in types_of({"type": value}):
+            for name in [value] if isinstance(value, str) else value:
                 if name not in TYPES:
                     self._report(place, f'unknown type "{name}"', choose_from(name, TYPES))
         elif keyword == "format" and value not in FORMATS:
@@ -202,6 +210,7 @@ class _Review:
                 (*parent, "$ref"), cause, 'put the schema in "$defs" and use "#/$defs/NAME"'
             )
         else:
+            self.has_references = True
             self.targets.append((target, place))
             self._same_value[parent].append(place)
 

@@ -118,3 +118,21 @@ def test_json_has_the_shape_that_ruddertyper_reads():
     assert notes == [
         "Ride Ended: only version 2 is kept, without its number; version 1 is left out"
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        *((text, text) for text in ("Купить 東京 قيمة", "Paid 🎉", "👩\u200d💻 𠮷")),
+        (r"a \U0001F389", r"a \\U0001F389"),
+        ("a \\🎉", r"a \\🎉"),
+    ],
+)
+def test_yaml_keeps_every_script_readable(text, written):
+    event = {"description": text, "properties": {text: {"enum": [text]}}}
+    plan = from_yaml(json.dumps({"name": text, "events": {text: event}}, ensure_ascii=False))
+
+    data, notes = export_plan(plan, "yaml")
+
+    assert (data.decode().count(written), notes) == (5, [])
+    assert read_plan("plan.yaml", data).plan == plan
