@@ -31,6 +31,7 @@ Imports point down this list:
     events/      request bodies, repairs, stamps and the stored record
     documents/   YAML and JSON files, with every problem located
     names        the types of event that a plan covers, and the kinds of job
+    wording      numbers in sentences
 
 `load_plan` is the one name meant for other programs.
 """

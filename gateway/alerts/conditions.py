@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from gateway.config.model import AlertKind, Alerts
+from gateway.wording import counted
 
 Ledger = dict[str, Any]
 
@@ -78,7 +79,8 @@ class Conditions:
                     yield alert
             elif alert.id in active and own["pending"] and now - self._started < patience:
                 yield alert  # it has not been tried since the start
-            text = f"{name} is {own['lag_seconds']:,.0f} s behind, with {own['pending']:,} events"
+            text = f"{name} is {own['lag_seconds']:,.0f} s behind"
+            text += f", with {counted(own['pending'], 'event')}"
             alert = alert_of("destination_lagging", name, text)
             if own["state"] != "paused" and _is_over(own["lag_seconds"], config.lag, alert, active):
                 yield alert

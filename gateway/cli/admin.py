@@ -2,10 +2,11 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import counted, print_json, print_table
+from gateway.cli.common import print_json, print_table
 from gateway.cli.connections import check_connections
 from gateway.cli.jobs import print_job, range_options, run_job
 from gateway.cli.remote import Remote, address, remote_command
+from gateway.wording import counted
 
 _OUTCOMES = ("received", "accepted", "duplicate", "dropped", "rejected", "violating")
 _FATES = ("delivered", "filtered", "dead", "discarded", "pending")

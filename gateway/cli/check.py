@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gateway.cli.common import UNUSABLE, counted, json_option, print_json, print_table, progress_bar
+from gateway.cli.common import UNUSABLE, json_option, print_json, print_table, progress_bar
 from gateway.cli.plan_files import open_plan, sheet_option
+from gateway.wording import counted
 
 if TYPE_CHECKING:
     from gateway.quality.check import Summary

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import UNUSABLE, config_option, counted, exit_if_unusable, print_table
+from gateway.cli.common import UNUSABLE, config_option, exit_if_unusable, print_table
 from gateway.cli.remote import Remote, remote_command
+from gateway.wording import counted
 
 _STARTER = {"gateway.yaml": "gateway.yaml", "plans/shop.yaml": "shop.yaml"}
 

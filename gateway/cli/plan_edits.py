@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gateway.cli.catalog_names import add_members, find
-from gateway.cli.common import counted, exit_if_unusable, print_json
+from gateway.cli.common import exit_if_unusable, print_json
 from gateway.cli.plan_files import print_changes
 from gateway.cli.remote import (
     PLANS,
@@ -17,6 +17,7 @@ from gateway.cli.remote import (
     say,
 )
 from gateway.names import PLANNED_TYPES
+from gateway.wording import counted
 
 
 class _Draft:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gateway.cli.common import (
-    counted,
     exit_if_unusable,
     json_option,
     print_json,
     print_table,
     printable,
 )
+from gateway.wording import counted
 
 if TYPE_CHECKING:
     from gateway.plans.load import Imported

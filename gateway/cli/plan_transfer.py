@@ -7,10 +7,11 @@ from urllib.parse import unquote
 
 import click
 
-from gateway.cli.common import counted, exit_if_unusable, print_json
+from gateway.cli.common import exit_if_unusable, print_json
 from gateway.cli.plan_files import print_changes, sheet_option
 from gateway.cli.remote import PLANS, Json, Remote, address, refusal, remote_command, say
 from gateway.cli.sources import SOURCES, link_source, print_link
+from gateway.wording import counted
 
 _FORMATS = ("yaml", "json", "xlsx", "csv")
 _RESULTS = {

@@ -4,8 +4,8 @@ import click
 
 from gateway.cli import plan_edits, plan_files, plan_history, plan_traffic, plan_transfer
 from gateway.cli.catalog_names import find, label
-from gateway.cli.common import counted
 from gateway.cli.remote import PLANS, Remote, address, remote_command, time_of
+from gateway.wording import counted
 
 
 @remote_command("list")

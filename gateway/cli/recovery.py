@@ -4,10 +4,11 @@ from typing import Any, BinaryIO
 
 import click
 
-from gateway.cli.common import counted, progress_bar
+from gateway.cli.common import progress_bar
 from gateway.cli.jobs import filter_option, options, print_job, range_options, run_job
 from gateway.cli.remote import Columns, Json, Remote, remote_command, say, time_of, without_none
 from gateway.cli.reports import event_name, print_event
+from gateway.wording import counted
 
 _QUARANTINE, _DEAD = "/v2/quarantine", "/v2/dead-letters"
 

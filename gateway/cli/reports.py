@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import click
 
-from gateway.cli.common import counted, print_table
+from gateway.cli.common import print_table
 from gateway.cli.remote import Json, say, time_of
+from gateway.wording import counted
 
 _CLIENTS_SHOWN = 3
 _ROWS_SHOWN = 200

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from gateway.cli.common import counted, print_json, print_table, progress_bar
+from gateway.cli.common import print_json, print_table, progress_bar
 from gateway.cli.remote import Json, Remote, address, refusal, remote_command, say
 from gateway.names import PLANNED_TYPES
+from gateway.wording import counted
 
 _TRACKERS = "/v2/trackers"
 _POLL_SECONDS = 0.25

@@ -18,6 +18,7 @@ from gateway.quality.wording import display_name
 from gateway.store.audit import SAMPLES
 from gateway.validation.model import Plan
 from gateway.validation.settings import Settings
+from gateway.wording import counted
 
 # What can happen to an event, and the words for starting and for ceasing to do it.
 _EFFECTS = {
@@ -112,7 +113,9 @@ def backtest(place: Place, scope: Scope, now: Rules, draft: Rules) -> Iterator[P
         plan_version=draft.plan.version if draft.plan else None,
         since=time_or_none(scope.since),
         until=time_or_none(scope.until),
-        verdict=f"{verdict} {whole['total']:,} events" if whole["total"] else "nothing arrived",
+        verdict=f"{verdict} {counted(whole['total'], 'event')}"
+        if whole["total"]
+        else "nothing arrived",
         warnings=scanner.warnings,
         events=changed,
         **whole,

@@ -30,6 +30,7 @@ from gateway.quality.scope import Input, Scope, Selection, Version
 from gateway.store.log import Log
 from gateway.validation.model import Plan
 from gateway.validation.settings import Settings
+from gateway.wording import counted
 
 _NEWEST = 1_000_000  # events, where no range is given
 
@@ -171,7 +172,8 @@ class Scans:
             async with self.catalog.edit(actor) as edit:
                 head = await plans.create(edit, plan, f"Traffic of {given.source}")
             verdict = (
-                f'made "{plan.name}", with {len(plan.rules):,} rules, from {found.total:,} events'
+                f'made "{plan.name}", with {counted(len(plan.rules), "rule")},'
+                f" from {counted(found.total, 'event')}"
             )
             return Inference(verdict=verdict, plan_id=head.id, warnings=found.warnings)
 

@@ -25,6 +25,7 @@ from gateway.store import erasing, trimming
 from gateway.store.blocks import Packer
 from gateway.store.database import Database, StorageError
 from gateway.store.schema import Table
+from gateway.wording import counted
 
 _STEP_BLOCKS = 10
 _READER_SECONDS = 30
@@ -100,7 +101,7 @@ class Eraser:
         remarks += await scrub(store.db) + await scrub(jobs.db)
         events = counts.pop(("log", "", "erased"), 0)
         return Erased(
-            verdict=f"erased {events:,} events",
+            verdict=f"erased {counted(events, 'event')}",
             events=events,
             undelivered=counts.total(),
             quarantined=len(quarantined),
@@ -124,7 +125,7 @@ class Eraser:
             )
         if traces.signed_in:
             warnings.append(
-                f"{traces.signed_in:,} events have this anonymous id beside a userId, and stay;"
+                f"kept {counted(traces.signed_in, 'event')} with this anonymous id beside a userId;"
                 " if that is the same person, erase the userId too"
             )
         if damaged := await db.run(erasing.count_damaged):

@@ -32,6 +32,7 @@ from gateway.store.history import Mishap
 from gateway.store.ledger import Counts
 from gateway.store.log import Log
 from gateway.store.retention import Retention
+from gateway.wording import counted
 
 _STEP = 200  # dead letters
 _MAX_BACKLOG = 20_000  # a resend waits while its destination has this many to send
@@ -109,7 +110,7 @@ class Redelivery:
                     count += len(own)
             left = [f'those of "{name}" stay: it is not in the config' for name in sorted(gone)]
             return Moved(
-                verdict=f"{count:,} dead letters are pending again", count=count, warnings=left
+                verdict=f"queued {counted(count, 'dead letter')} again", count=count, warnings=left
             )
 
         return await self.jobs.start("retry", actor, given, work, self.jobs.changing())
@@ -133,7 +134,7 @@ class Redelivery:
         async def work(job: Job) -> Moved:
             async for rows in self._dead(job, choice):
                 await asyncio.shield(remove(rows))
-            return Moved(verdict=f"{job.done:,} dead letters were discarded", count=job.done)
+            return Moved(verdict=f"discarded {counted(job.done, 'dead letter')}", count=job.done)
 
         return await self.jobs.start("discard", actor, given, work, self.jobs.changing())
 
@@ -177,12 +178,12 @@ class Redelivery:
                 async with self.jobs.changing():
                     position, more = await step(position, stop)
                 job.done, job.total, count = position - first, stop - first, count + more
-                job.verdict = f"{count:,} events were queued for {name}"
+                job.verdict = f"queued {counted(count, 'event')} for {name}"
             short = (
                 [f"history starts at {format_time(oldest)}"] if oldest and oldest > since else []
             )
             return Moved(
-                verdict=f"{count:,} events were queued for {name}", count=count, warnings=short
+                verdict=f"queued {counted(count, 'event')} for {name}", count=count, warnings=short
             )
 
         conditions = msgspec.to_builtins(given) | {"destination": name}

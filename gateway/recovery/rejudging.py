@@ -14,6 +14,7 @@ from gateway.quality.scanner import Place, Progress, Scanner
 from gateway.quality.scope import Scope
 from gateway.store.copies import Choice, Held
 from gateway.store.ledger import Counts
+from gateway.wording import counted
 
 _MAY_PASS = "validator_error"  # any other rejected event is malformed, whatever the plan
 
@@ -77,9 +78,9 @@ def rejudge(
             yield passed
         yield scanner.progress
     accepted = sum(count for (*_, reason), count in fates.items() if not reason)
-    verb = "would be" if preview else "were"
+    verb = "would accept" if preview else "accepted"
     yield Replay(
-        verdict=f"{accepted:,} of {fates.total():,} events {verb} accepted",
+        verdict=f"{verb} {accepted:,} of {counted(fates.total(), 'event')}",
         preview=preview,
         total=fates.total(),
         accepted=accepted,

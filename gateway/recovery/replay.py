@@ -19,6 +19,7 @@ from gateway.recovery.rejudging import Passed, Replay, rejudge
 from gateway.store.blocks import Request, Route
 from gateway.store.database import StorageError
 from gateway.store.retention import Retention
+from gateway.wording import counted
 
 
 class NewReplay(InQuarantine, frozen=True, kw_only=True):
@@ -57,7 +58,8 @@ async def start(
                 copies = {"quarantine": item.offsets}
                 if not await store.append_again(route, request, item.records, item.counts, copies):
                     raise StorageError(store.failure)
-                job.verdict = f"{(accepted := accepted + len(item.offsets)):,} events were accepted"
+                accepted += len(item.offsets)
+                job.verdict = f"accepted {counted(accepted, 'event')}"
         assert isinstance(item, Replay)
         return item
 

@@ -90,8 +90,8 @@ async def test_dropped_events_are_previewed_and_replayed(api, gateway, receiver,
     assert "nonsense</textarea>" in await visitor.post(action, {"tests": "nonsense"}, 400)
     await api("PUT /v2/sources/shop/settings", {})
     preview = await run(visitor, action, {"step": "preview"})
-    assert "1 of 1 events would be" in preview and shows_as_text(preview) and not receiver.events
-    assert "1 of 1 events were" in await run(visitor, link(preview, "/quarantine/replay-"))
+    assert "would accept 1 of 1" in preview and shows_as_text(preview) and not receiver.events
+    assert "accepted 1 of 1" in await run(visitor, link(preview, "/quarantine/replay-"))
     assert [event["event"] for event in await receiver.wait_for(1)] == [AWKWARD]
     await as_viewer(api, visitor, "/quarantine")
 

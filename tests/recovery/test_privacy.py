@@ -194,7 +194,7 @@ async def test_erasing_an_anonymous_id_tells_of_the_events_that_a_user_id_owns(g
     erased = await admin.job("POST /v2/erasures", {"user": "d1"})
 
     (warning,) = erased["warnings"]
-    assert erased["events"] == 1 and warning.startswith("1 events have this anonymous id")
+    assert erased["events"] == 1 and warning.startswith("kept 1 event with this anonymous id")
 
 
 async def test_no_report_keeps_what_an_erased_person_sent(gateway, admin):
