@@ -216,15 +216,16 @@ class _Part(msgspec.Struct, gc=False):
         if not self.admission.writes:
             return Records(bytearray(), labels, "", notes), identities
         # One buffer serves every batch: an object for each line would cost a third more.
-        lines, start_at, contexts, special = _buffer, _PADDING, {}, []
+        lines, start_at, noted, special = _buffer, _PADDING, {}, []
         for index, event, profile in zip(count(), events, profiles):
             if type(event.context) is Raw and index not in notes:
                 encode_into(event, lines, start_at)
                 lines[_CLOSERS] = profile.ending
             else:
-                if type(event.context) is Raw:
-                    contexts[index] = bytes(event.context)
-                _write_any(event, profile, notes.get(index), start_at)
+                begins = len(lines) if index else _PADDING
+                _write_any(event, profile, notes.get(index), begins)
+                if index in notes:
+                    noted[index] = bytes(lines[begins:])
             start_at = -1
             if profile.needs_note or type(event.integrations) is dict:
                 special.append(index)
@@ -233,9 +234,7 @@ class _Part(msgspec.Struct, gc=False):
         anonymous = [index - start for index in self.anonymous if start <= index < stop]
         users, ids = column(self.users[start:stop]), column(list(map(_message_id_of, events)))
         own = lines[_PADDING:] if events else bytearray()
-        return Records(
-            own, labels, users, notes, anonymous, ids, self.times, [], contexts
-        ), identities
+        return Records(own, labels, users, notes, anonymous, ids, self.times, [], noted), identities
 
     def _route(self, index: int, switches: Any, profile: Profile, notes: dict[int, Note]) -> None:
         """Note an accepted event that skips a destination, or that an earlier version judged."""
@@ -265,7 +264,7 @@ def _write_any(event: Any, profile: Profile, note: Note | None, start_at: int) -
     """Any event's line, with its annotation if it gets one."""
     outcome, violations = (note.outcome, note.violations) if note else (ACCEPTED, b"[]")
     if outcome == REJECTED:
-        _buffer[len(_buffer) if start_at < 0 else start_at :] = b"\n"
+        _buffer[start_at:] = b"\n"
         return
     if outcome == ACCEPTED and profile.annotation:
         if type(event.context) is Raw:

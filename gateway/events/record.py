@@ -53,8 +53,8 @@ class Records(msgspec.Struct, array_like=True, gc=False):
     message_ids: str = ""
     times: tuple[int, int] = (0, 0)  # no event's `timestamp` is outside these Unix seconds
     origins: list[int] = []  # for events that are sent again, the offset that each had first
-    # Not stored either: some events' contexts by index, which spares the audit from the lines.
-    contexts: dict[int, bytes] = {}
+    # Not stored either: some of the lines by index, which spares the audit from splitting them all.
+    at_hand: dict[int, bytes] = {}
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -66,8 +66,8 @@ class Records(msgspec.Struct, array_like=True, gc=False):
         shift = len(self.labels)
         if later.notes:
             self.notes.update({index + shift: note for index, note in later.notes.items()})
-        if later.contexts:
-            self.contexts.update({index + shift: text for index, text in later.contexts.items()})
+        if later.at_hand:
+            self.at_hand.update({index + shift: line for index, line in later.at_hand.items()})
         self.anonymous += map(shift.__add__, later.anonymous)
         self.lines += later.lines
         self.labels += later.labels

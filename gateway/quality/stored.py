@@ -39,12 +39,16 @@ class _Clients(msgspec.Struct, gc=False):
     library: _Software | str | None = None
 
 
+class _WithClients(msgspec.Struct, gc=False):
+    context: _Clients = msgspec.field(default_factory=_Clients)
+
+
 class _Traits(msgspec.Struct, gc=False):
     traits: Raw = Raw()
 
 
 parts_of = msgspec.json.Decoder(Parts).decode
-_decode_clients = msgspec.json.Decoder(_Clients).decode
+_decode_clients = msgspec.json.Decoder(_WithClients).decode
 _decode_traits = msgspec.json.Decoder(_Traits).decode
 _NULL = Raw(b"null")
 
@@ -81,13 +85,9 @@ def _traits(event: Parts, where: Whereabouts) -> Raw:
 
 
 def client_of(line: bytes) -> tuple[str, str]:
-    return client_in(parts_of(line).context)
-
-
-def client_in(text: bytes | Raw) -> tuple[str, str]:
-    """The app's version, and the SDK with its version, that a context names."""
+    """The app's version, and the SDK with its version."""
     try:
-        context = _decode_clients(text)
+        context = _decode_clients(line).context
     except msgspec.DecodeError:
         return UNKNOWN, UNKNOWN
     app, sdk = context.app, context.library

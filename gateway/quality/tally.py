@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from gateway.quality import quota
 from gateway.quality.kinds import Kind, bounded_kinds
 from gateway.quality.profiler import Expected, has_room
 from gateway.quality.sightings import Sightings
-from gateway.quality.stored import client_in, client_of, parts_of, sections
+from gateway.quality.stored import client_of, parts_of, sections
 from gateway.store.audit import DAY, HOUR, SAMPLES, Rows, spelt
 from gateway.store.blocks import Block, Request
 
@@ -68,15 +68,16 @@ class _Count:
     samples: list[int] = field(default_factory=list)
 
 
-@dataclass
-class _Lines:
-    """Most blocks are counted without splitting them."""
+class _Lines(dict[int, bytes]):
+    """By index. Most blocks are counted without splitting them."""
 
-    records: Records
+    def __init__(self, records: Records) -> None:
+        super().__init__(records.at_hand)
+        self._records = records
 
-    @cached_property
-    def all(self) -> list[bytes]:
-        return self.records.payloads()
+    def __missing__(self, index: int) -> bytes:
+        self.update(enumerate(self._records.payloads()))
+        return self[index]
 
 
 class Tally:
@@ -126,17 +127,17 @@ class Tally:
                 doubtful.update(range(start - request.count, start))
         lines = _Lines(block.records)
         for index, note in notes.items():
-            if labels[index] and self._count_note(block, index, note, lines):
+            if labels[index] and self._count_note(block, index, note, lines[index]):
                 doubtful.add(index)
         if not self._quiet.issuperset(labels):
-            doubtful.update(self._sift(labels, lines.all))
+            doubtful.update(self._sift(labels, lines))
         for index in filter(labels.__getitem__, doubtful):
             original = notes[index].original if index in notes else b""
-            self._read(labels[index], original or lines.all[index], at)
+            self._read(labels[index], original or lines[index], at)
         if len(stretch.labels) + len(stretch.faults) > _MAX_LABELS:
             self._fold()
 
-    def _sift(self, labels: list[str], lines: list[bytes]) -> Iterator[int]:
+    def _sift(self, labels: list[str], lines: _Lines) -> Iterator[int]:
         """The events that may show something new."""
         quiet, watched = self._quiet, self._by_label
         for index, label in enumerate(labels):
@@ -153,7 +154,7 @@ class Tally:
         stretch.last = max(stretch.last, request.at)
         return stretch
 
-    def _count_note(self, block: Block, index: int, note: Note, lines: _Lines) -> bool:
+    def _count_note(self, block: Block, index: int, note: Note, line: bytes) -> bool:
         """Returns whether the event is worth reading, even if all that is planned has been seen."""
         label, request = block.records.labels[index], block.request_of(index)
         stretch = self._stretch(request, request.plan_version)
@@ -161,8 +162,7 @@ class Tally:
             stretch.labels[label] -= 1
             (stretch := self._stretch(request, note.plan_version)).labels[label] += 1
         if note.violations:
-            context = block.records.contexts.get(index)
-            client = client_in(context) if context else client_of(note.original or lines.all[index])
+            client = client_of(note.original or line)
             key = (label, note.violations, note.outcome == DROPPED, client)
             stretch.faults[key].append(block.first + index)
         is_news = note.violations and not self._is_old_news(label, note.violations)

@@ -94,7 +94,7 @@ class Packer:
 
     def pack(self, value: object) -> bytes:
         if isinstance(value, Block):
-            kept = msgspec.structs.replace(value.records, message_ids="", contexts={})
+            kept = msgspec.structs.replace(value.records, message_ids="", at_hand={})
             value = Block(value.first, value.route, value.requests, kept)
         self._encode(value, self._buffer)
         return self._compress(self._buffer)
