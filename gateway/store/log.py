@@ -22,7 +22,8 @@ from gateway.store.gathering import Gathering
 from gateway.store.ledger import OFFSETS, Counts, Ledger, read_counts, restore_counts
 from gateway.store.marks import LaneId, Mark, floor
 
-_TAIL_BYTES = 12 << 20  # recent blocks stay in memory, so followers that keep up never read disk
+# Recent blocks stay in memory, so followers that keep up never read disk. It takes several commits.
+_TAIL_BYTES = 24 << 20
 _TAIL_BLOCKS = 2000
 _LAZY_SECONDS = 0.05  # progress waits this long for a commit to ride on
 _GATHER_SECONDS = 0.04  # the longest, under load; a sync costs as much as dozens of events
@@ -56,7 +57,7 @@ class Log:
         self._timer: asyncio.TimerHandle | None = None
         self._tail: deque[Block] = deque()
         self._tail_bytes = 0
-        self._gathering = Gathering(_GATHER_SECONDS)
+        self.gathering = Gathering(_GATHER_SECONDS)
         self._packer = Packer()  # used on the database's thread only
         self._throttle = Throttle()
         self._loop = asyncio.get_running_loop()
@@ -136,7 +137,7 @@ class Log:
                 if not self._wake.is_set():
                     async with asyncio.timeout(1):
                         await self._wake.wait()
-            await self._gathering.wait(self._waiters)
+            await self.gathering.wait(self._waiters)
             self._wake.clear()
             if self._timer:
                 self._timer.cancel()
