@@ -5,7 +5,7 @@ of a batch, which keeps its code in the processor's cache: a fifth quicker than 
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, repeat
 from operator import attrgetter
 from time import perf_counter
 from typing import Any
@@ -174,10 +174,11 @@ class _Part(msgspec.Struct, gc=False):
         received_at, parcel = format_time(admission.now), admission.parcel
         for event, ip in zip(events, admission.ips, strict=False):
             event.receivedAt, event.request_ip = received_at, ip
-        if parcel.sent_at is not None:
-            for event in events:
-                if event.sentAt is UNSET or event.sentAt is None:
-                    event.sentAt = parcel.sent_at
+        if parcel.sent_at is not None or parcel.sent_ats:
+            given = parcel.sent_ats[self.first :] or repeat(parcel.sent_at)
+            for event, sent_at in zip(events, given, strict=False):
+                if (event.sentAt is UNSET or event.sentAt is None) and sent_at is not None:
+                    event.sentAt = sent_at
         for key, defaults in (parcel.shared or {}).items():
             for event in events:
                 decode_part(event, key)
@@ -248,9 +249,10 @@ class _Part(msgspec.Struct, gc=False):
 
     def _reject(self, index: int, error: Rejection) -> None:
         """Set the event aside. A blank one goes through the later stages in its place."""
-        where = f"event {self.first + index}: " if self.admission.call.is_batch else ""
+        parcel, is_batch = self.admission.parcel, self.admission.call.is_batch
+        where = f"event {parcel.position(self.first + index)}: " if is_batch else ""
         sent = encode(encodable(self.events[index]))
-        known = (self.admission.parcel.malformed or {}).get(self.first + index)
+        known = (parcel.malformed or {}).get(self.first + index)
         self.notes[index] = known or rejected(sent, error.reason, where + error.detail)
         self.events[index] = Envelope(messageId="")
         self.anonymous.add(index)

@@ -177,7 +177,7 @@ class Lookup:
             type=kind,
             event=name,
             message_id=hit.message_id,
-            request=str(hit.request_id),
+            request=str(hit.request.id),
             offset=hit.offset,
             verdict=verdict,
             reason=note.why,

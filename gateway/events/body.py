@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, takewhile
 from typing import Any
@@ -46,6 +46,14 @@ class Parcel(msgspec.Struct, gc=False):
     shared_bytes: int = 0
     # By index, what could not be translated from another format. A null holds its place.
     malformed: dict[int, Note] | None = None
+    # Once combined: where each further request starts, and `sent_at` for each event.
+    splits: Sequence[int] = ()
+    sent_ats: Sequence[Any] = ()
+
+    def position(self, index: int) -> int:
+        """Of an event, in its own request."""
+        before = bisect_right(self.splits, index)
+        return index - self.splits[before - 1] if before else index
 
 
 class _OrdinaryBatch(msgspec.Struct, gc=False):
@@ -73,20 +81,39 @@ def parse_quickly(body: bytes, batch: bool) -> Parcel | None:
     """The parcel in a small body of ordinary events; None if it takes `parse_carefully`."""
     if len(body) > (_QUICK_BYTES if batch else MAX_EVENT_BYTES):
         return None
-    if not batch:
-        event = envelope.decode_each([body])[0]
-        return None if event is None else Parcel([event], event.writeKey or None)
-    try:
-        top = _ORDINARY_BATCH.decode(envelope.on_one_line(body))
-    except DECODE_ERRORS:
+    if (parcel := parse_each([body], batch)[0]) is None:
         return None
-    if not envelope.vet(top.batch):
-        return None
-    parcel = _parcel(top.batch, top)
     if len(body) > MAX_EVENT_BYTES:  # so one of its events may be too large
-        longest = max(map(len, split_lines(codec.encode_lines(top.batch))), default=0)
+        longest = max(map(len, split_lines(codec.encode_lines(parcel.events))), default=0)
         return parcel if longest + parcel.shared_bytes < MAX_EVENT_BYTES // 2 else None
     return parcel
+
+
+def parse_each(bodies: Sequence[bytes], batch: bool) -> list[Parcel | None]:
+    """The parcel in each body that is ordinary. Vetting them together costs less."""
+    if not batch:
+        events = envelope.decode_each(bodies)
+        return [Parcel([event], event.writeKey or None) if event else None for event in events]
+    parcels = list(map(_ordinary_parcel, bodies))
+    if envelope.vet([event for parcel in parcels if parcel for event in parcel.events]):
+        return parcels
+    return [parse_each([body], batch)[0] for body in bodies] if len(bodies) > 1 else [None]
+
+
+def _ordinary_parcel(body: bytes) -> Parcel | None:
+    try:
+        top = _ORDINARY_BATCH.decode(envelope.on_one_line(body))
+        return _parcel(top.batch, top)
+    except (*DECODE_ERRORS, BadBody):
+        return None
+
+
+def combine(parcels: list[Parcel]) -> Parcel:
+    """Several requests' as one. None of them shares a context or integrations."""
+    sizes = [len(parcel.events) for parcel in parcels]
+    events: list[Any] = [event for parcel in parcels for event in parcel.events]
+    sent_ats = [parcel.sent_at for parcel in parcels for _ in parcel.events]
+    return Parcel(events, splits=list(accumulate(sizes[:-1])), sent_ats=sent_ats)
 
 
 def parse_carefully(body: bytes, batch: bool, repairs: Repairs) -> Steps[Parcel]:

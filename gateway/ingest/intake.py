@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
+from itertools import product, repeat
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -20,10 +20,9 @@ from gateway.events.body import (
     parse_carefully,
     parse_quickly,
 )
-from gateway.events.envelope import Envelope
 from gateway.events.record import Records, rejected
 from gateway.events.repair import Repairs, Steps
-from gateway.ingest.pool import Pool, Settle
+from gateway.ingest.pool import Entry, Pool
 from gateway.ingest.replies import Refusal, cannot_store, overloaded, rate_limited, shutting_down
 from gateway.ingest.storage import Storage
 from gateway.sources import Enforcement, Source
@@ -33,7 +32,7 @@ from gateway.store.dedup import keys_of
 T = TypeVar("T")
 
 _TURN_SECONDS = 0.004
-_SMALL_BYTES = 16 << 10  # a body up to this size does not queue for its turn
+_SMALL_BYTES = 32 << 10  # a body up to this size is pooled, and does not queue for its turn
 _SLICE_BYTES = 1 << 20  # a long request is stored in slices, since annotations can multiply it
 _MAX_HELD_BYTES = 64 << 20  # in bodies that are being worked on or wait for their commit
 
@@ -45,7 +44,7 @@ class Entrance:
     source: Source
     route: Route
     enabled: bool
-    pools: list[Pool]  # for routes without and with `device_clock`
+    pools: dict[tuple[bool, bool], Pool]  # by a call's `is_batch` and `device_clock`
 
 
 class Intake:
@@ -63,8 +62,11 @@ class Intake:
             router = Router({d: config.destinations[d] for d in given.destinations})
             source = Source(name, enforcements[name], router)
             route = Route(name, router.names)
-            calls = (Call(device_clock=False), Call(device_clock=True))
-            pools = [Pool(partial(self._store_pooled, source, route, call)) for call in calls]
+            store = partial(self._store_pooled, source, route)
+            pools = {
+                (is_batch, clock): Pool(is_batch, partial(store, Call(None, clock, is_batch)))
+                for is_batch, clock in product((False, True), repeat=2)
+            }
             entrance = Entrance(source, route, given.enabled, pools)
             entrances |= dict.fromkeys(given.write_keys, entrance)
         self._entrances = entrances
@@ -96,19 +98,27 @@ class Intake:
             raise rate_limited(seconds)
         return entrance
 
-    def pool(self, body: bytes, entrance: Entrance, call: Call, ip: str, settle: Settle) -> bool:
-        """A quicker way than `take`, if the body is one small event. Returns whether it is."""
-        if call.kind is None or len(body) > _SMALL_BYTES or self.closing:
+    def pool(
+        self, body: bytes, key: str | None, call: Call, ip: str, settle: Callable[[bool], object]
+    ) -> bool:
+        """A quicker way than `take` for a small body. Returns whether `settle` will be called."""
+        if len(body) > _SMALL_BYTES or self.closing:
             return False
-        entrance.pools[call.device_clock].add(body, call.kind, ip, settle)
+        body_key = None if key else find_write_key(body)
+        try:
+            pools = self.enter(key or body_key).pools
+        except Refusal:
+            return False
+        pools[call.is_batch, call.device_clock].add(Entry(body, call.kind, ip, body_key, settle))
         return True
 
     async def _store_pooled(
-        self, source: Source, route: Route, call: Call, events: list[Envelope], ips: list[str]
+        self, source: Source, route: Route, call: Call, parcel: Parcel, ips: list[str]
     ) -> bool:
         now = self._storage.clock()
-        admission = Admission(source, Parcel(events), call, now, iter(ips), defaultdict(int))
-        return await self._store(route, admission, pooled=True)
+        return await self.store(
+            route, Admission(source, parcel, call, now, iter(ips), defaultdict(int))
+        )
 
     async def take(
         self, body: bytes, entrance: Entrance | None, call: Call, ip: str, repairs: Repairs
@@ -130,7 +140,7 @@ class Intake:
                 raise Refusal(413 if error.too_large else 400, error.code, error.message) from None
             entrance = entrance or self.enter(parcel.write_key)
             admission = Admission(entrance.source, parcel, call, now, repeat(ip), repairs)
-            return await self._store(entrance.route, admission, pooled=False)
+            return await self.store(entrance.route, admission)
         finally:
             self.release(size)
 
@@ -146,11 +156,8 @@ class Intake:
     def release(self, size: int) -> None:
         self._held_bytes -= size
 
-    async def take_admission(self, entrance: Entrance, admission: Admission) -> bool:
-        """As `take`, for events that were translated from another format."""
-        return await self._store(entrance.route, admission, pooled=False)
-
-    async def _store(self, route: Route, admission: Admission, pooled: bool) -> bool:
+    async def store(self, route: Route, admission: Admission) -> bool:
+        """Whether the events are on disk."""
         source, count = admission.source, len(admission.parcel.events)
         self._limits.charge(route.source, count)
         request_id = 0  # until the first slice is given one
@@ -163,12 +170,14 @@ class Intake:
                 records, identities = more, their_identities
             if admission.done == count or len(records.lines) > _SLICE_BYTES:
                 plan = (source.plan_id, source.plan_version)
-                request = Request(request_id, admission.now, len(identities), *plan, pooled)
+                first = admission.done - len(identities)
+                splits = [n - first for n in admission.parcel.splits if first < n < admission.done]
+                request = Request(request_id, admission.now, len(identities), *plan, splits)
                 keys, repairs = keys_of(identities), admission.repairs
                 if not await self._storage.append(route, request, records, keys, repairs):
                     return False
                 repairs.clear()
-                request_id = 0 if pooled else request.id
+                request_id = 0 if admission.parcel.splits else request.id
                 identities = []
             else:
                 await self._turn()

@@ -49,7 +49,7 @@ class _Connection(web.RequestHandler):
     _outcome: bool | None = None  # of that, where the task is to answer: whether it was stored
 
     def data_received(self, data: bytes) -> None:
-        """A lone event that came whole is pooled and answered without waking the task."""
+        """A small request that came whole is pooled and answered without waking the task."""
         waiter, self._waiter = self._waiter, None
         super().data_received(data)
         if waiter and self._messages and not waiter.done():

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 
@@ -17,7 +18,6 @@ from gateway.events.repair import Repairs
 from gateway.ingest import pixel, sdk_settings, thinkingdata
 from gateway.ingest.bodies import BodyReader, inflate
 from gateway.ingest.intake import Intake
-from gateway.ingest.pool import Settle
 from gateway.ingest.replies import (
     PIXEL,
     SUCCESS,
@@ -58,18 +58,15 @@ class Routes:
         self._bodies.timeout = setup.config.read_timeout
         self._thinkingdata.configure(setup.config)
 
-    def pool(self, request: RawRequestMessage, body: bytes, peer: str, settle: Settle) -> bool:
-        """Whether this is an ordinary single event, now on its way. `answer` takes all else."""
+    def pool(
+        self, request: RawRequestMessage, body: bytes, peer: str, settle: Callable[[bool], object]
+    ) -> bool:
+        """Whether this is a small, plain request with events, now on its way. Else see `answer`."""
         headers, call = request.headers, _CALLS.get(request.path)
-        key = basic_user(headers.get("Authorization", ""))
-        if not (call and key) or request.method != "POST" or "Content-Encoding" in headers:
-            return False
-        try:
-            entrance = self._intake.enter(key)
-        except Refusal:
+        if call is None or request.method != "POST" or "Content-Encoding" in headers:
             return False
         ip = self._proxies.client(peer, headers.getall("X-Forwarded-For", ()))
-        return self._intake.pool(body, entrance, call, ip, settle)
+        return self._intake.pool(body, self._key_outside_body(request), call, ip, settle)
 
     async def answer(
         self, request: RawRequestMessage, stream: StreamReader, peer: str, may_pool: bool
@@ -91,10 +88,10 @@ class Routes:
             if encoding := headers.get("Content-Encoding"):
                 body = inflate(body, encoding)
             ip = self._proxies.client(peer, headers.getall("X-Forwarded-For", ()))
-            if may_pool and entrance:
+            if may_pool:
                 stored = asyncio.get_running_loop().create_future()
                 settle = partial(set_result, stored)
-                if self._intake.pool(body, entrance, call, ip, settle) and await stored:
+                if self._intake.pool(body, key, call, ip, settle) and await stored:
                     return SUCCESS
             if not await self._intake.take(body, entrance, call, ip, defaultdict(int)):
                 raise cannot_store()

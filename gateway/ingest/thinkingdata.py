@@ -108,7 +108,7 @@ class Receiver:
             if shipment.dry_run:
                 continue
             admission = Admission(entrance.source, parcel, _CALL, now, repeat(ip), repairs)
-            if not await intake.take_admission(entrance, admission):
+            if not await intake.store(entrance.route, admission):
                 raise cannot_store()
         return notes
 

@@ -1,5 +1,6 @@
 """A block of the log: consecutive events of one source, as zstd-compressed MessagePack."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Literal
 
@@ -31,14 +32,21 @@ class Route(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
 
 
 class Request(msgspec.Struct, array_like=True, gc=False):
-    """A run of a block's records that came in one request."""
+    """A run of a block's records that came in one request, or in several that were pooled."""
 
     id: int  # unique; a long request has a run in several blocks
     at: int  # when it was received, in Unix milliseconds
     count: int
     plan: str = ""  # the id of the plan that judged it, if any
     plan_version: int = 0
-    pooled: bool = False  # each record came in a request of its own, with ids from `id` on
+    splits: list[int] = []  # where in the run each further request starts; ids count on from `id`
+
+    def at_position(self, position: int) -> "Request":
+        """The one request that brought this record of the run."""
+        if not self.splits:
+            return self
+        own_id = self.id + bisect_right(self.splits, position)
+        return Request(own_id, self.at, 0, self.plan, self.plan_version)
 
 
 class Block(msgspec.Struct, array_like=True):
@@ -57,9 +65,10 @@ class Block(msgspec.Struct, array_like=True):
 
     def request_of(self, index: int) -> Request:
         for request in self.requests:
-            if (index := index - request.count) < 0:
+            if index < request.count:
                 break
-        return request
+            index -= request.count
+        return request.at_position(index)
 
     def as_sent(self, rejected: Mapping[int, Note]) -> list[bytes]:
         """Each event before settings omitted anything. `rejected` has the notes from quarantine."""

@@ -1,10 +1,9 @@
 """Everything that goes to disk in one transaction."""
 
 import sqlite3
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 import msgspec
 
@@ -70,7 +69,9 @@ class Arrivals:
         for route, request, records, _ in self.unsifted:
             own = range(start, start := start + len(records))
             if duplicates and not duplicates.isdisjoint(own):
-                records = records.select([n - own.start for n in own if n not in duplicates])
+                kept = [n - own.start for n in own if n not in duplicates]
+                records = records.select(kept)
+                request.splits = [bisect_left(kept, split) for split in request.splits]
             self.add(route, request, records)
 
     def add(self, route: Route, request: Request, fresh: Records) -> None:
@@ -125,9 +126,8 @@ class Commit:
     def _quarantine(self, block: Block, indices: list[int]) -> None:
         source, records = block.route.source, block.records
         payloads, users = records.payloads(), cells(records.users)
-        ends = list(accumulate(request.count for request in block.requests))
         for index in indices:
-            note, request = records.notes[index], block.requests[bisect_right(ends, index)]
+            note, request = records.notes[index], block.request_of(index)
             self.counts["source", source, note.outcome] += 1
             self.counts[note.outcome, source, note.reason] += 1
             copy = Copy(payloads[index].rstrip(), users[index], note, request)

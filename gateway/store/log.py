@@ -97,7 +97,7 @@ class Log:
         A request with id 0 is given one. `repairs` are counted only if the events are stored.
         """
         if not request.id:
-            request.id = self.request_ids(request.at, request.count if request.pooled else 1)
+            request.id = self.request_ids(request.at, 1 + len(request.splits))
         for what, value in repairs.items():
             self._arrivals.counts["repair", route.source, what] += value
         self._arrivals.unsifted.append((route, request, records, keys))

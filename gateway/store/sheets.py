@@ -36,7 +36,6 @@ class Hit(msgspec.Struct, gc=False):
     offset: int
     route: Route
     request: Request
-    request_id: int
     message_id: str
     label: str
     user: str
@@ -72,12 +71,10 @@ class Part(msgspec.Struct, array_like=True, gc=False):
     def hit(self, position: int) -> Hit:
         index = self.index(position)
         start = max(start for start in self.requests if start <= index)
-        request = self.requests[start]
         return Hit(
             self.first + index,
             self.route,
-            request,
-            request.id + (index - start) * request.pooled,
+            self.requests[start].at_position(index - start),
             cells(self.message_ids)[position],
             self.labels[position],
             cells(self.users or self.values)[position],
