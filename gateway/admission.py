@@ -36,7 +36,8 @@ _TURN_SECONDS = 0.004
 _TURN_BYTES = 1 << 20
 _label_of, _message_id_of = attrgetter("label"), attrgetter("messageId")
 # Lines are written after some padding, without which the buffer would shrink for each batch.
-_PADDING = 1 << 19
+# That takes about six times the batch's size.
+_PADDING = 4 << 20
 _buffer = bytearray(_PADDING)  # so a process admits events on one thread only
 _CLOSERS = slice(-2, None)  # the braces that end an event and its context
 _LINE_FEED = ord("\n")
