@@ -118,15 +118,20 @@ async def measure(who: str, pool: Pool, args: argparse.Namespace) -> dict[str, f
     }
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", type=Path, default=Path(__file__).with_name("peer"))
+def load_options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--batch", type=int, default=100, help="events per request")
     parser.add_argument("--faulty", type=float, default=0.05, help="share of violating events")
-    parser.add_argument("--rate", type=float, default=0, help="events per second; 0 is flat out")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
+    return parser
+
+
+async def main() -> None:
+    parser = load_options(__doc__)
+    parser.add_argument("--peer", type=Path, default=Path(__file__).with_name("peer"))
+    parser.add_argument("--rate", type=float, default=0, help="events per second; 0 is flat out")
     args = parser.parse_args()
     args.core, *others = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, others or [args.core])

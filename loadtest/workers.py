@@ -17,7 +17,7 @@ from pathlib import Path
 import uvloop
 
 from loadtest import workload
-from loadtest.bench import Pool, drive, requests
+from loadtest.bench import Pool, drive, load_options, requests
 from loadtest.rig import Gateway, Sink, until
 
 
@@ -43,13 +43,8 @@ async def measure(workers: int, pool: Pool, args: argparse.Namespace) -> dict[st
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = load_options(__doc__)
     parser.add_argument("--workers", type=int, default=2, help="to compare with one")
-    parser.add_argument("--batch", type=int, default=100, help="events per request")
-    parser.add_argument("--faulty", type=float, default=0.05, help="share of violating events")
-    parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     pool = requests(args.batch, args.seed, args.faulty)
     rounds = []

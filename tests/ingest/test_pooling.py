@@ -1,6 +1,7 @@
 """Small requests are admitted together, and each keeps what is its own."""
 
 import asyncio
+from functools import partial
 
 from tests.harness import KEY, track, until
 from tests.ingest.test_awkward_input import quarantine
@@ -11,7 +12,8 @@ async def test_batches_that_come_together_keep_their_times_positions_and_ids(gat
     await gateway.send(repeated := track(user="other"))
 
     def batch(number):
-        events = [repeated, track(request=number), {"type": "track"}, track(request=number)]
+        first, last = (track(user=f"u{number}", request=number) for _ in range(2))
+        events = [repeated, first, {"type": "track"}, last]
         return {"batch": events} | ({"sentAt": f"2030-01-01T00:00:{number:02}Z"} if number else {})
 
     answers = await asyncio.gather(*(gateway.post("/v1/batch", batch(n)) for n in range(40)))
@@ -24,13 +26,12 @@ async def test_batches_that_come_together_keep_their_times_positions_and_ids(gat
         assert event.get("sentAt") == batch(sent[event["messageId"]]).get("sentAt")
     assert {note.detail.partition(":")[0] for note in quarantine(gateway)} == {"event 2"}
 
-    async def requests():
-        found = await gateway.admin("GET", "/v2/entities/user/u1?limit=200")
-        own = [e for e in found.json.get("entries", ()) if e["direction"] == "receive"]
-        return len(own) == 80 and {(e["request"], sent[e["messageId"]]) for e in own}
+    async def request_ids(number):
+        found = await gateway.admin("GET", f"/v2/entities/user/u{number}")
+        return {e["request"] for e in found.json.get("entries", ()) if e["direction"] == "receive"}
 
-    pairs = await until(requests)
-    assert len(pairs) == len(dict(pairs)) == 40
+    ids = [await until(partial(request_ids, number)) for number in range(40)]
+    assert set(map(len, ids)) == {1} and len(set().union(*ids)) == 40
 
 
 async def test_a_property_named_like_the_write_key_chooses_no_source(gateway, receiver):
