@@ -58,6 +58,8 @@ class Alerter:
 
     def configure(self, config: Alerts) -> None:
         self._config, self._auditor.pause = config, int(config.silent_after * 1000)
+        # A violation must reach the file while it still counts as new.
+        self._auditor.save_within(min(config.every, config.quiet_after / 3))
 
     async def open(self) -> None:
         if saved := await self._objects.get(*_KEY):

@@ -17,12 +17,13 @@ from gateway.store.retention import Retention
 from gateway.validation.model import Plan
 
 _SHARE = 0.05  # of the store's limit; past it, no new unplanned name, key or kind is listed
+_SAVE_SECONDS = 10.0  # a query does not wait for this: it has the audit save first
 _LEAST_ROOM = 256 << 10
 _NO_PLAN = Expected(None)
 
 
 class Auditor(Follower):
-    what, waits = "event audit", (10, 10)  # a query has it save first
+    what, waits = "event audit", (_SAVE_SECONDS, _SAVE_SECONDS)
 
     def __init__(self, path: Path, store: Log, retention: Retention) -> None:
         super().__init__(path, audit.MIGRATIONS, store, retention)
@@ -41,6 +42,9 @@ class Auditor(Follower):
         known = {id(expected.plan): expected for expected in self._expected.values()}
         known |= {id(plan): Expected(plan) for plan in plans.values() if id(plan) not in known}
         self._expected = {source: known[id(plan)] for source, plan in plans.items()}
+
+    def save_within(self, seconds: float) -> None:
+        self.waits = (min(seconds, _SAVE_SECONDS),) * 2
 
     async def _load(self) -> None:
         self._tallies = {}

@@ -109,8 +109,8 @@ async def test_dead_letters_are_retried_or_discarded(api, gateway, receiver, vis
 
     receiver.answer = 200
     first, second, _ = re.findall(r'name="ticked" value="(\d+)"', page)
-    assert "1 dead letters" in await run(visitor, "/dead-letters/retry", {"ticked": first})
-    assert "1 dead letters" in await run(visitor, "/dead-letters/discard", {"ticked": second})
+    assert "1 dead letter" in await run(visitor, "/dead-letters/retry", {"ticked": first})
+    assert "1 dead letter" in await run(visitor, "/dead-letters/discard", {"ticked": second})
     await visitor.get(one, 404)
     fates = (await gateway.settled())["destinations"]["hook"]
     assert (fates["delivered"], fates["discarded"], fates["dead"]) == (1, 1, 1)

@@ -18,7 +18,7 @@ async def test_from_a_violation_to_a_mended_plan_and_a_replay(gateway, receiver)
     assert "unplanned_events" in await run("quarantine", "list")
     assert '"to":"x"' in await run("quarantine", "export", "--bare")
     assert "Published as version 2" in await run("plan", "mend", "shop", violation["id"], "--apply")
-    assert "accepted 1 of 1 event" in await run("quarantine", "replay", "--source", "shop")
+    assert "Accepted 1 of 1 event." in await run("quarantine", "replay", "--source", "shop")
     assert 'Made "Seen", with 2 rules' in await run("plan", "infer", "Seen", "--source", "shop")
     assert [job["kind"] for job in await run.json("job", "list")] == ["inference", "replay"]
     assert len(await receiver.wait_for(2)) == 2
