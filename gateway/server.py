@@ -128,8 +128,8 @@ class _Server:
         self._retention = Retention(store, setup.config)
         self._dispatcher = Dispatcher(store, group)
         storage, workers = LocalStorage(store, self._retention), worker_count(setup.config.workers)
-        if workers > 1:  # they would stand idle during one large commit
-            store.gathering.longest = 0
+        if workers > 1:
+            store.expect_workers()
         self._front = (
             Front(storage, setup) if workers == 1 else Crew(workers, storage, catalog, setup, group)
         )

@@ -8,13 +8,13 @@ _GAP_SECONDS = 0.001
 
 class Gathering:
     def __init__(self, longest: float) -> None:
-        self.longest = longest
+        self._longest = longest
         self._crowded = False
 
     async def wait(self, pile: Sized) -> None:
         """If the last pile was shared, wait until this one stops growing, or for `longest`."""
         clock = asyncio.get_running_loop().time
-        size, ends = 0, clock() + self.longest
+        size, ends = 0, clock() + self._longest
         while self._crowded and size < len(pile) and clock() < ends:
             size = len(pile)
             await asyncio.sleep(_GAP_SECONDS)

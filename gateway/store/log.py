@@ -22,8 +22,7 @@ from gateway.store.gathering import Gathering
 from gateway.store.ledger import OFFSETS, Counts, Ledger, read_counts, restore_counts
 from gateway.store.marks import LaneId, Mark, floor
 
-# Recent blocks stay in memory, so followers that keep up never read disk. It takes several commits.
-_TAIL_BYTES = 24 << 20
+_TAIL_BYTES = 12 << 20  # recent blocks stay in memory, so followers that keep up never read disk
 _TAIL_BLOCKS = 2000
 _LAZY_SECONDS = 0.05  # progress waits this long for a commit to ride on
 _GATHER_SECONDS = 0.04  # the longest, under load; a sync costs as much as dozens of events
@@ -56,11 +55,15 @@ class Log:
         self._wake, self._grown = asyncio.Event(), asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._tail: deque[Block] = deque()
-        self._tail_bytes = 0
-        self.gathering = Gathering(_GATHER_SECONDS)
+        self._tail_bytes, self._tail_limit = 0, _TAIL_BYTES
+        self._gathering = Gathering(_GATHER_SECONDS)
         self._packer = Packer()  # used on the database's thread only
         self._throttle = Throttle()
         self._loop = asyncio.get_running_loop()
+
+    def expect_workers(self) -> None:
+        """They would stand idle during a large commit, and they outrun delivery for moments."""
+        self._gathering, self._tail_limit = Gathering(0), 2 * _TAIL_BYTES
 
     async def open(self) -> None:
         await self.db
@@ -137,7 +140,7 @@ class Log:
                 if not self._wake.is_set():
                     async with asyncio.timeout(1):
                         await self._wake.wait()
-            await self.gathering.wait(self._waiters)
+            await self._gathering.wait(self._waiters)
             self._wake.clear()
             if self._timer:
                 self._timer.cancel()
@@ -197,7 +200,7 @@ class Log:
         self.head = commit.head
         self._tail += commit.blocks
         self._tail_bytes += sum(block.size for block in commit.blocks)
-        while self._tail_bytes > _TAIL_BYTES or len(self._tail) > _TAIL_BLOCKS:
+        while self._tail_bytes > self._tail_limit or len(self._tail) > _TAIL_BLOCKS:
             self._tail_bytes -= self._tail.popleft().size
         self._grown.set()
         self._grown.clear()
