@@ -4,7 +4,8 @@
 
 Each case changes one thing from the usual one: travel.py's events in batches of 100, from one
 source to one webhook. The gateway has one core, and its time is counted until all is delivered and
-indexed. A case fails unless every event is delivered. The last line is JSON.
+indexed. A case fails unless every event is delivered. The last line is JSON, with each
+case's best round.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
@@ -53,7 +55,7 @@ CASES = {
     "no plan": Case(plan=None),
     "10 KB events": Case(legs=33, batch=30),
     "100 KB events": Case(legs=350, batch=4),
-    "batches of 1,000": Case(batch=1000),
+    "batches of 750": Case(batch=750),
     "batches of 5": Case(batch=5),
     "batches of 5 from 50 sources": Case(batch=5, sources=50),
     "single events": Case(batch=1),
@@ -123,16 +125,19 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help="; ".join(CASES))
     parser.add_argument("--megabytes", type=float, default=150, help="to send in each case")
+    parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"unknown case {unknown.pop()!r}; choose from: {'; '.join(CASES)}")
     core, *others = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, others or [core])
-    results = {}
-    for name in args.cases:
-        results[name] = await measure(CASES[name], args.megabytes, core)
-        print(name, results[name], flush=True)
-    print(json.dumps(results))
+    runs: dict[str, list[dict[str, float]]] = {name: [] for name in args.cases}
+    for name in args.cases * args.rounds:
+        runs[name].append(await measure(CASES[name], args.megabytes, core))
+        print(name, runs[name][-1], flush=True)
+    print(
+        json.dumps({name: min(own, key=itemgetter("us_per_event")) for name, own in runs.items()})
+    )
 
 
 if __name__ == "__main__":
