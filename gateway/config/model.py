@@ -42,7 +42,6 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
     events: tuple[str, ...] = ()
 
 
-Lanes = Annotated[int, Meta(ge=1, le=64)]
 BatchSize = Annotated[int, Meta(ge=1, le=50_000)]
 
 
@@ -63,7 +62,7 @@ class HttpConfig(DestinationConfig, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
     gzip: bool = False
     timeout: Duration = Duration(30)
-    lanes: Lanes = 1
+    lanes: Annotated[int, Meta(ge=1, le=64)] = 1
 
 
 class WebhookConfig(HttpConfig, frozen=True, kw_only=True, tag="webhook"):
@@ -120,7 +119,6 @@ class KafkaConfig(ExtraConfig, frozen=True, kw_only=True, tag="kafka"):
 class PostgresConfig(ExtraConfig, frozen=True, kw_only=True, tag="postgres"):
     url: str
     table: str = "events"
-    lanes: Lanes = 2  # one backend of the server reads JSON more slowly than we send it
 
 
 class S3Config(ExtraConfig, frozen=True, kw_only=True, tag="s3"):

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager, suppress
 from gateway.config.model import (
     AnyDestination,
     HttpConfig,
-    PostgresConfig,
     RelayConfig,
     WebhookConfig,
 )
@@ -38,7 +37,7 @@ def _batching(config: AnyDestination) -> Batching:
 def _lane_ids(name: str, config: AnyDestination) -> list[LaneId]:
     # A relay sends each source under its own key, so one bad key must not hold up the others.
     sources = list(config.write_keys) if isinstance(config, RelayConfig) else [""]
-    lanes = config.lanes if isinstance(config, HttpConfig | PostgresConfig) else 1
+    lanes = config.lanes if isinstance(config, HttpConfig) else 1
     return [LaneId(name, source, lanes, lane) for source in sources for lane in range(lanes)]
 
 

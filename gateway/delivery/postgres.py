@@ -103,16 +103,12 @@ class Postgres:
             connection.execute(create.format(self._table, _DEFINITIONS, sql.SQL(KEY)))
 
     def _write(self, batch: Batch) -> None:
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = self._connect()
+        connection = self._idle.pop() if self._idle else self._connect()
         try:
             try:
                 self._begin(connection)
                 _copy(connection, self._table, batch)
-            # Sent before, so worth the slower way. Or another lane has just made the table.
-            except (errors.UniqueViolation, errors.DuplicateTable, errors.DuplicateObject):
+            except errors.UniqueViolation:  # sent before, so worth the slower way
                 connection.rollback()
                 self._begin(connection)
                 self._merge(connection, batch)
