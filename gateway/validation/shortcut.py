@@ -216,7 +216,7 @@ class _Builder:
             raise _Inexpressible
         if "string" not in (types_of(base) or TYPES):
             raise _Inexpressible
-        named = base.get("enum") or [value for case in cases for value in case.values]
+        named = base.get("enum", [value for case in cases for value in case.values])
         tags = list(dict.fromkeys(tag for tag in named if isinstance(tag, str)))
         self.has_other_cases |= "enum" not in base
         if self._other_cases and "enum" not in base:

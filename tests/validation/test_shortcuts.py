@@ -12,6 +12,7 @@ from gateway.events import codec
 from gateway.plans.load import load_plan, read_plan
 from gateway.validation.authority import Authority
 from gateway.validation.shortcut import message_shortcut, section_shortcut
+from gateway.validation.variants import write_case
 from tests.harness import ROOT, strict_json
 from tests.validation.schemas import any_schemas, near, plan_schemas
 
@@ -136,3 +137,12 @@ def test_a_number_too_large_for_msgspec_leaves_the_rule_to_the_authority(keyword
     message_shortcut(schema)
 
     assert Authority(schema).violations({"properties": {"n": 2**64}}) == []
+
+
+@pytest.mark.parametrize("values", [["card"], ["card", "cash"]])
+def test_a_discriminator_that_allows_no_value_passes_no_shortcut(values):
+    cases = [write_case("by", [value], {}) for value in values]
+    section = {"type": "object", "properties": {"by": {"enum": []}}, "allOf": cases}
+    shortcut = section_shortcut({"properties": {"properties": section}})
+
+    assert not (shortcut and accepts(shortcut, b'{"by":"card"}'))
