@@ -55,9 +55,10 @@ class Auditor(Follower):
     def _take(self, block: Block, rejected: dict[int, Note]) -> None:
         if block.route.purpose:
             return
-        if (tally := self._tallies.get(source := block.route.source)) is None:
-            tally = self._tallies[source] = Tally(source, self._quotas[source])
-        tally.configure(self._expected.get(source, _NO_PLAN))
+        expected = self._expected.get(source := block.route.source, _NO_PLAN)
+        if (tally := self._tallies.get(source)) is None:
+            tally = self._tallies[source] = Tally(source, self._quotas[source], expected)
+        tally.configure(expected)
         tally.add(block)
 
     async def _save(self) -> None:

@@ -81,15 +81,14 @@ class _Lines(dict[int, bytes]):
 
 
 class Tally:
-    def __init__(self, source: str, quotas: Quotas) -> None:
+    def __init__(self, source: str, quotas: Quotas, expected: Expected) -> None:
         self._source, self.quotas = source, quotas
         self._stretches: dict[_Slot, _Stretch] = {}
         self._events: dict[tuple[EventKey, _Slot], _Count] = {}
         self._kinds: dict[tuple[EventKey, Kind, _Slot], _Count] = {}
         self._clients: Counter[tuple[EventKey, Kind, _Slot, tuple[str, str]]] = Counter()
         self._properties: list[_Sighting] = []
-        self._expected = Expected(None)
-        self._stamp = ("", 0)
+        self._expected = expected
         # These start afresh each minute, which is how a property's last sighting moves on.
         self._by_event: dict[EventKey, Sightings] = {}
         self._by_label: dict[str, Sightings] = {}
@@ -101,7 +100,6 @@ class Tally:
         if expected is not self._expected:
             self._fold()
             self._expected, self._minute = expected, 0
-            self._stamp = (plan.id, plan.version) if (plan := expected.plan) else ("", 0)
 
     def renew(self, quotas: Quotas) -> None:
         self._fold()
@@ -119,11 +117,12 @@ class Tally:
             self._minute = at // _SIGHTING_MILLIS
             self._by_event, self._by_label, self._quiet, self._repeats = {}, {}, set(), {}
         doubtful: set[int] = set()  # the plan in force does not vouch for what these hold
-        start = 0
+        plan, start = self._expected.plan, 0
+        stamp = (plan.id, plan.version) if plan else ("", 0)
         for request in block.requests:
             stretch = self._stretch(request, request.plan_version)
             stretch.labels.update(labels[start : (start := start + request.count)])
-            if (request.plan, request.plan_version) != self._stamp:
+            if (request.plan, request.plan_version) != stamp:
                 doubtful.update(range(start - request.count, start))
         lines = _Lines(block.records)
         for index, note in notes.items():
